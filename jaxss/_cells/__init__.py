@@ -1,0 +1,1 @@
+"""Cells, the scan that drives them, and the compiled kernels built from the two."""

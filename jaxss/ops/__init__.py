@@ -1,0 +1,10 @@
+"""Traceable subset sum, for use inside `jit`, `vmap`, `scan` and `shard_map`.
+
+Values are non-negative int32, and a zero is padding. Only the keyword sizes are static.
+"""
+
+from jaxss.ops._at_most import at_most
+from jaxss.ops._reachable import reachable
+from jaxss.ops._selection import Selection
+
+__all__ = ["Selection", "at_most", "reachable"]

@@ -1,0 +1,141 @@
+"""SS-NN, the network that decides subset sum exactly.
+
+From section 2 of "Performance Guarantees of Recurrent Neural Networks for the Subset Sum
+Problem". Its state has a neuron for each w in -1, 0, ..., capacity, which is 1 where some subset
+of the items so far adds up to w. Each layer is an affine map of earlier neurons and an activation.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.nn import relu
+from jax.typing import ArrayLike
+
+from jaxss._cells import bits, forms
+from jaxss._cells.buffers import zeros
+from jaxss._cells.shards import on_own_shard
+from jaxss._cells.sums import sums_by_prefix
+from jaxss.ops._inputs import checked_scalar, checked_size, checked_values, in_range
+
+MAX_LITERAL_CAPACITY = 4096
+
+
+class SSLayers(NamedTuple):
+    """The activations of one step. Pairs of sums are indexed `[w + 1, k + 1]`."""
+
+    f1: Array
+    """w minus the item, or -1 where that is negative."""
+    f2_plus: Array
+    f2_minus: Array
+    """Both are 0 only where k equals `f1` of w."""
+    f3: Array
+    """The state at k where k equals `f1` of w, else 0."""
+    f4: Array
+    """The state at w minus the item."""
+    f5: Array
+    """The next state."""
+
+
+def ss_nn(values: ArrayLike, *, capacity: int, fused: bool = False) -> Array:
+    """The state before any item and after each: int32 `[n + 1, capacity + 2]`, from w = -1.
+
+    The paper's layers cost capacity^2 operations for each item, and take a capacity up to 4,096.
+    `fused=True` gives the same table from the bit-packed kernel, at linear cost. Traced values
+    that are out of range give a table of -1.
+
+    >>> ss_nn([4, 5, 3], capacity=7)[-1].tolist()
+    [0, 1, 0, 0, 1, 1, 1, 0, 1]
+    """
+    capacity = checked_size("capacity", capacity, 0, bits.MAX_CAPACITY)
+    if not fused:
+        _check_literal_size(capacity)
+    return on_own_shard(
+        partial(_ss_nn, capacity=capacity, fused=bool(fused)), checked_values(values)
+    )
+
+
+def ss_cell(state: ArrayLike, value: ArrayLike) -> tuple[Array, SSLayers]:
+    """One step of `ss_nn`: the state after `value`, and every layer's activations.
+
+    >>> state, layers = ss_cell([0, 1, 0, 0], 2)
+    >>> state.tolist(), layers.f1.tolist()
+    ([0, 1, 0, 1], [-1, -1, -1, 0])
+    """
+    before = checked_values(state, "state", highest=1)
+    if len(before) < 2:
+        raise ValueError(f"state needs a neuron for w = -1 and one for w = 0, not {len(before)}")
+    _check_literal_size(len(before) - 2)
+    before, valid_state = in_range(jnp.asarray(before), 1)
+    item, valid_item = in_range(jnp.asarray(checked_scalar(value, "value")))
+    layers = _layers(before, item)
+    return jnp.where(valid_state & valid_item, layers.f5, -1), layers
+
+
+def _first_layer(sums: Array, value: Array) -> Array:
+    """Equation 8. Its activation sends every negative number to -1."""
+    return jnp.where(sums - value < 0, -1, sums - value)
+
+
+def _second_layer(sums: Array, f1: Array) -> tuple[Array, Array]:
+    """Equations 9 and 10."""
+    difference = f1[:, None] - sums[None, :]
+    return relu(2 * difference), relu(-2 * difference)
+
+
+def _third_layer(state: Array, f2_plus: Array, f2_minus: Array) -> Array:
+    """Equation 11."""
+    return relu(state[None, :] - f2_plus - f2_minus)
+
+
+def _fourth_layer(f3: Array) -> Array:
+    """Equation 12, with ReLU for the activation that the paper leaves undefined."""
+    return relu(f3.sum(axis=1, dtype=jnp.int32))
+
+
+def _fifth_layer(state: Array, f4: Array) -> Array:
+    """Equation 14: a logical or, as the step function of a sum."""
+    return (state + f4 > 0).astype(jnp.int32)
+
+
+def _layers(state: Array, value: Array) -> SSLayers:
+    sums = jnp.arange(-1, len(state) - 1, dtype=jnp.int32)
+    f1 = _first_layer(sums, value)
+    f2_plus, f2_minus = _second_layer(sums, f1)
+    f3 = _third_layer(state, f2_plus, f2_minus)
+    f4 = _fourth_layer(f3)
+    return SSLayers(f1, f2_plus, f2_minus, f3, f4, _fifth_layer(state, f4))
+
+
+@partial(jax.jit, static_argnums=(1, 2))
+def _ss_nn(values: Array, capacity: int, fused: bool) -> Array:
+    values, valid = in_range(values)
+    table = _fused(values, capacity) if fused else _literal(values, capacity)
+    return jnp.where(valid, table, -1)
+
+
+def _literal(values: Array, capacity: int) -> Array:
+    def step(state: Array, value: Array) -> tuple[Array, Array]:
+        return (_layers(state, value).f5,) * 2
+
+    start = zeros(values, capacity + 2).at[1].set(1)
+    return jnp.concatenate([start[None], lax.scan(step, start, values)[1]])
+
+
+def _fused(values: Array, capacity: int) -> Array:
+    kernel = partial(sums_by_prefix, capacity=capacity)
+    # A leading item of 0 gives the row for no items.
+    words = forms.by_platform(forms.serial(kernel), kernel, jnp.pad(values, (1, 0)))
+    flags = jax.vmap(partial(bits.unpack, capacity=capacity))(words)
+    return jnp.pad(flags.astype(jnp.int32), ((0, 0), (1, 0)))
+
+
+def _check_literal_size(capacity: int) -> None:
+    if capacity > MAX_LITERAL_CAPACITY:
+        neurons = 3 * (capacity + 2) * (capacity + 3)
+        raise ValueError(
+            f"capacity {capacity:,} needs {neurons:,} hidden neurons, and the literal network stops"
+            f" at capacity {MAX_LITERAL_CAPACITY:,}; ss_nn with fused=True gives the same table"
+        )

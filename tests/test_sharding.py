@@ -1,0 +1,83 @@
+"""Every traceable function, on four devices and lowered for accelerators."""
+
+import re
+from functools import partial
+
+import jax
+import numpy as np
+import pytest
+from jax.sharding import AxisType, NamedSharding, PartitionSpec
+
+from jaxss import ops, rnn
+
+FUNCTIONS = {
+    "reachable": lambda values, _: ops.reachable(values, capacity=300),
+    "reachable in blocks": lambda values, _: ops.reachable(values, capacity=40_000),
+    "at_most": partial(ops.at_most, capacity=300),
+    "at_most in planes": partial(ops.at_most, capacity=4_000_000),
+    "ss_nn": lambda values, _: rnn.ss_nn(values, capacity=30),
+    "ss_nn fused": lambda values, _: rnn.ss_nn(values, capacity=30, fused=True),
+}
+VALUES = np.random.default_rng(0).integers(0, 60, (8, 9), np.int32)
+TARGETS = np.arange(100, 180, 10, dtype=np.int32)
+COLLECTIVES = re.compile("all-gather|all-reduce|all-to-all|collective-permute")
+
+every_function = pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)
+
+
+def assert_same(got, expected):
+    for ours, theirs in zip(jax.tree.leaves(got), jax.tree.leaves(expected), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5)
+
+
+@every_function
+def test_a_sharded_batch_stays_sharded(function):
+    expected = jax.vmap(function)(VALUES, TARGETS)
+    rows = PartitionSpec("rows")
+    for kind, by_hand in [
+        (AxisType.Explicit, False),
+        (AxisType.Auto, False),
+        (AxisType.Auto, True),
+    ]:
+        mesh = jax.make_mesh((4,), ("rows",), axis_types=(kind,))
+        batched = jax.vmap(function)
+        if by_hand:
+            batched = jax.shard_map(batched, mesh=mesh, in_specs=rows, out_specs=rows)
+        arguments = jax.device_put((VALUES, TARGETS), NamedSharding(mesh, rows))
+        compiled = jax.jit(batched).lower(*arguments).compile()
+        assert not COLLECTIVES.search(compiled.as_text())
+        result = compiled(*arguments)
+        assert all(len(leaf.addressable_shards[0].data) == 2 for leaf in jax.tree.leaves(result))
+        assert_same(result, expected)
+
+
+@pytest.mark.parametrize("kind", [AxisType.Explicit, AxisType.Auto])
+@pytest.mark.parametrize("shared", [0, 1])
+def test_one_argument_is_shared_on_a_mesh_with_two_axes(kind, shared, form):
+    batched = jax.jit(jax.vmap(FUNCTIONS["at_most"], (None, 0) if shared == 0 else (0, None)))
+    arguments = [VALUES, TARGETS]
+    arguments[shared] = arguments[shared][0]
+    expected = batched(*arguments)
+    with jax.set_mesh(jax.make_mesh((2, 2), ("rows", "model"), axis_types=(kind, kind))):
+        arguments[1 - shared] = jax.device_put(arguments[1 - shared], PartitionSpec("rows"))
+        assert "all-gather" not in batched.lower(*arguments).compile().as_text()
+        assert_same(batched(*arguments), expected)
+
+
+def test_shard_map_where_only_the_target_varies(form):
+    def best(targets):
+        return ops.at_most(VALUES[0], targets[0], capacity=300).total[None]
+
+    rows = PartitionSpec("rows")
+    mesh = jax.make_mesh((4,), ("rows",), axis_types=(AxisType.Auto,))
+    totals = jax.jit(jax.shard_map(best, mesh=mesh, in_specs=rows, out_specs=rows))(TARGETS[:4])
+    assert totals.tolist() == [best(TARGETS[row:]).item() for row in range(4)]
+
+
+@every_function
+def test_lowers_for_accelerators_in_32_bits(function, x64):
+    batched = jax.jit(jax.vmap(function))
+    module = jax.export.export(batched, platforms=["tpu", "cuda"])(VALUES, TARGETS).mlir_module()
+    assert "callback" not in module
+    assert "xla_cpu" not in module
+    assert x64 or not re.search(r"\b[iuf]64\[", str(jax.make_jaxpr(batched)(VALUES, TARGETS)))
