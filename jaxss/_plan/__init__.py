@@ -1,0 +1,1 @@
+"""Bounds, cost estimates and the choice of engine."""

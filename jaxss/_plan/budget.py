@@ -1,0 +1,124 @@
+"""Limits on memory, work and time, and the account that one call keeps against them."""
+
+import math
+import numbers
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+
+class TooHardError(RuntimeError):
+    """The cheap attempts failed, and what remains is over the memory or the work budget."""
+
+
+class OutOfTime(Exception):
+    """The caller's time limit has passed."""
+
+
+class Cost(NamedTuple):
+    """An estimate: seconds on one core of a current CPU, and bytes at the peak."""
+
+    seconds: float
+    bytes: float = 0
+
+
+IMPOSSIBLE = Cost(math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Budget:
+    memory: float = 2 * 2**30
+    work: float = 120.0
+
+
+_budget = ContextVar("budget", default=Budget())  # noqa: B039 (frozen)
+
+progress: ContextVar[Callable[[float], None] | None] = ContextVar("progress", default=None)
+"""Hears, now and then, what share of the current step is done."""
+
+
+@contextmanager
+def budget(*, memory: float | None = None, work: float | None = None) -> Iterator[Budget]:
+    """Sets the budgets of each call inside the block, in this thread, and yields them.
+
+    `memory` is in bytes, 2 GiB by default. `work` is in estimated seconds of one core, 120 by
+    default. Both are held against estimates, so a call is refused before the work starts, and on
+    every machine alike.
+
+    >>> with budget(memory=8 * 2**30) as limits:
+    ...     limits.work
+    120.0
+    """
+    given = {"memory": memory, "work": work}
+    changes = {name: checked_limit(x, name) for name, x in given.items() if x is not None}
+    token = _budget.set(replace(_budget.get(), **changes))
+    try:
+        yield _budget.get()
+    finally:
+        _budget.reset(token)
+
+
+def checked_limit(limit: Any, name: str) -> float:
+    if isinstance(limit, bool) or not isinstance(limit, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {type(limit).__name__}")
+    if not float(limit) >= 0:
+        raise ValueError(f"{name} must be zero or more, not {limit}")
+    return float(limit)
+
+
+class Meter:
+    """The account of one call. A time limit replaces the work budget."""
+
+    def __init__(self, time_limit: float | None = None) -> None:
+        self.memory = _budget.get().memory
+        self.work = _budget.get().work if time_limit is None else math.inf
+        self.deadline = math.inf if time_limit is None else time.perf_counter() + time_limit
+        self.spent = 0.0
+        self.attempted = 0.0
+        """The estimated seconds that went into attempts which prove nothing if they fail."""
+        self.method = "bounds"
+        """The step that is at work, which in the end is the one that settled the question."""
+
+    def allows(self, cost: Cost) -> bool:
+        return cost.bytes <= self.memory and cost.seconds <= min(self.work - self.spent, 1e300)
+
+    def charge(self, cost: Cost, advice: str) -> None:
+        """Books work that is about to start, or refuses it with `advice` on what to do instead."""
+        if not self.allows(cost):
+            raise TooHardError(f"{self._shortfall(cost)}. {advice}")
+        self.spent += cost.seconds
+
+    @contextmanager
+    def within(self, seconds: float) -> Iterator[None]:
+        """Refuses, inside the block, any work beyond so many further seconds."""
+        work, self.work = self.work, min(self.work, self.spent + seconds)
+        try:
+            yield
+        finally:
+            self.work = work
+
+    def tick(self, done: float | None = None) -> None:
+        """Long loops call this often, with the share of their work that is done if they know it."""
+        if time.perf_counter() >= self.deadline:
+            raise OutOfTime
+        if done is not None and (listener := progress.get()):
+            listener(done)
+
+    def _shortfall(self, cost: Cost) -> str:
+        if math.isinf(cost.seconds):
+            return "This instance is beyond every exact method, whatever the budget"
+        if cost.bytes > self.memory:
+            need, have, name = (
+                f"{cost.bytes / 2**30:.3g} GiB",
+                f"{self.memory / 2**30:.3g}",
+                "memory",
+            )
+        else:
+            need, have, name = f"{self.spent + cost.seconds:.3g} s", f"{self.work:.3g}", "work"
+        return (
+            f"This instance needs about {need}, and the {name} budget is {have}"
+            f" (jaxss.budget({name}=...) sets it)"
+        )

@@ -1,0 +1,110 @@
+"""The arguments that the host verbs share, checked and restated in integers."""
+
+import math
+import operator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from jaxss._problem.amounts import MAX_EXPONENT, Amounts, read_amounts
+
+MODES = ("exact", "at_most", "at_least", "nearest")
+
+Size = int | tuple[int | None, int | None] | None
+
+
+@dataclass(frozen=True)
+class Question:
+    """A subset matches if its count of items is in `sizes` and its sum in `low`..`high`.
+
+    Sums are in the units of `amounts`. The range may be empty, and the target may lie between two
+    units.
+    """
+
+    amounts: Amounts
+    target: Fraction
+    low: int
+    high: int
+    sizes: range
+
+    def matches(self, total: int, size: int) -> bool:
+        return self.low <= total <= self.high and size in self.sizes
+
+
+def pose(
+    values: Any,
+    target: Any,
+    *,
+    mode: str = "exact",
+    size: Size = None,
+    tolerance: Any = 0,
+    decimals: int | None = None,
+    modes: tuple[str, ...] = MODES,
+    row: str = "",
+) -> Question:
+    """Checks a verb's arguments. `row` is the subscript that errors give to a row of a batch."""
+    check_mode(mode, modes)
+    decimals = checked_decimals(decimals)
+    amounts = read_amounts(values, decimals, f"values{row}")
+    target_name = f"targets{row}" if row else "target"
+    aim, aim_resolved = amounts.measure(target, target_name, decimals)
+    slack = _slack(amounts, tolerance, mode)
+    if mode == "exact" and not slack and not (amounts.resolved and aim_resolved):
+        what = f"{target_name} is a float" if amounts.resolved else f"values{row} are floats"
+        raise ValueError(
+            f"{what} on no decimal step that the dtype can resolve, so an exact match has no"
+            " meaning; pass tolerance= to allow a difference, or decimals= to round"
+        )
+    units = amounts.units
+    lowest = int(units[units < 0].sum())
+    highest = int(units.sum()) - lowest
+    low = max(lowest, math.ceil(aim - slack)) if mode in ("exact", "at_least") else lowest
+    high = min(highest, math.floor(aim + slack)) if mode in ("exact", "at_most") else highest
+    return Question(amounts, aim, low, high, checked_sizes(size, len(units)))
+
+
+def check_mode(mode: Any, modes: tuple[str, ...] = MODES) -> None:
+    if not isinstance(mode, str) or mode not in modes:
+        raise ValueError(f"mode must be one of {', '.join(map(repr, modes))}, not {mode!r}")
+
+
+def checked_decimals(decimals: Any) -> int | None:
+    if decimals is not None and (decimals := checked_count(decimals, "decimals")) > MAX_EXPONENT:
+        raise ValueError(f"decimals must be at most {MAX_EXPONENT}, not {decimals}")
+    return decimals
+
+
+def checked_sizes(size: Any, items: int) -> range:
+    """The allowed counts of items, as far as there are enough."""
+    if size is None:
+        return range(items + 1)
+    if not isinstance(size, tuple | list):
+        low = high = checked_count(size, "size")
+    elif len(size) != 2:
+        raise ValueError(f"size must be a count or a pair (low, high), not {size!r}")
+    else:
+        low = 0 if size[0] is None else checked_count(size[0], "size[0]")
+        high = max(low, items) if size[1] is None else checked_count(size[1], "size[1]")
+        if low > high:
+            raise ValueError(f"size[0] must not exceed size[1], but size is {size!r}")
+    return range(min(low, items + 1), min(high, items) + 1)
+
+
+def checked_count(count: Any, name: str) -> int:
+    if isinstance(count, bool) or not hasattr(count, "__index__"):
+        raise TypeError(f"{name} must be an int, not {type(count).__name__}")
+    if (count := operator.index(count)) < 0:
+        raise ValueError(f"{name} must not be negative, but is {count}")
+    return count
+
+
+def _slack(amounts: Amounts, tolerance: Any, mode: str) -> Fraction | int:
+    if type(tolerance) is int and tolerance == 0:
+        return 0
+    # Read on its own: a tolerance is no sum of the values, and carries none of their noise.
+    slack = Amounts(amounts.units[:0], amounts.places).measure(tolerance, "tolerance")[0]
+    if slack < 0:
+        raise ValueError(f"tolerance must not be negative, but is {tolerance}")
+    if slack and mode != "exact":
+        raise ValueError(f"tolerance goes with mode='exact', not with mode={mode!r}")
+    return slack

@@ -1,0 +1,87 @@
+"""A batch of questions, read in bulk where the rows share a decimal step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxss._integers import WORD_LIMIT
+from jaxss._problem.amounts import Amounts, as_array, read_amounts
+from jaxss._problem.question import Question, check_mode, checked_decimals, pose
+
+
+@dataclass(frozen=True)
+class Bulk:
+    """All rows in one int64 array, padded with zeros, and their targets in the same units."""
+
+    amounts: Amounts
+    units: NDArray[np.int64]
+    targets: NDArray[np.int64]
+
+
+class Rows:
+    """The checked arguments of a batch."""
+
+    def __init__(self, values: Any, targets: Any, mode: str, decimals: int | None) -> None:
+        check_mode(mode)
+        self.mode, self.decimals = mode, checked_decimals(decimals)
+        self.values = as_array(values, "values")
+        if self.values.ndim == 2:
+            self.lengths = np.full(len(self.values), self.values.shape[1])
+        elif self.values.ndim == 1 and (self.values.dtype == object or not len(self.values)):
+            self.lengths = np.array([_length(*row) for row in enumerate(self.values)], np.int64)
+        else:
+            raise ValueError(f"values must be two-dimensional, not of shape {self.values.shape}")
+        self.shape = len(self.values), int(self.lengths.max(initial=0))
+        self.one_target = isinstance(targets, str) or not (
+            isinstance(targets, Sequence) or np.ndim(targets)
+        )
+        self.targets = [targets] if self.one_target else targets
+        if not isinstance(self.targets, list | tuple):
+            self.targets = as_array(targets, "targets")
+        if not self.one_target and len(self.targets) != len(self.values):
+            raise ValueError(
+                f"targets must be one number or one for each of the {len(self.values)} rows,"
+                f" not {len(self.targets)}"
+            )
+
+    def question(self, row: int) -> Question:
+        target = self.targets[0 if self.one_target else row]
+        return pose(
+            self.values[row], target, mode=self.mode, decimals=self.decimals, row=f"[{row}]"
+        )
+
+    def bulk(self) -> Bulk | None:
+        """None where the rows have to be read one by one, which also locates any error."""
+        flat = self.values.ravel() if self.values.ndim == 2 else list(chain(*self.values))
+        try:
+            amounts = read_amounts(flat, self.decimals)
+            targets = read_amounts(self.targets, self.decimals)
+        except (TypeError, ValueError):
+            return None
+        if any(part.units.dtype == object or not part.resolved for part in (amounts, targets)):
+            return None
+        scale = 10 ** (amounts.places - targets.places)
+        if (
+            not 1 <= scale * max(int(np.abs(targets.units).max(initial=0)), 1) < WORD_LIMIT
+            or scale < 1
+        ):
+            return None
+        if len(amounts.units) == self.shape[0] * self.shape[1]:
+            units = amounts.units.reshape(self.shape)
+        else:
+            units = np.zeros(self.shape, np.int64)
+            units[np.arange(self.shape[1]) < self.lengths[:, None]] = amounts.units
+        return Bulk(amounts, units, np.broadcast_to(targets.units * scale, self.shape[:1]))
+
+
+def _length(index: int, row: Any) -> int:
+    if isinstance(row, list | tuple):
+        return len(row)
+    array = as_array(row, f"values[{index}]")
+    if array.ndim != 1:
+        raise ValueError(f"values[{index}] must be one-dimensional, not of shape {array.shape}")
+    return len(array)

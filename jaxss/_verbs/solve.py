@@ -1,0 +1,138 @@
+"""The best subset, proved."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Literal
+
+import numpy as np
+
+from jaxss._integers import Mask, total_of
+from jaxss._plan import planner
+from jaxss._plan.budget import Meter, OutOfTime, TooHardError, checked_limit
+from jaxss._plan.search import Search
+from jaxss._problem.question import Question, Size, pose
+
+Status = Literal["optimal", "infeasible", "approximate", "limit"]
+
+
+@dataclass(frozen=True)
+class Solution:
+    """What `solve` found, and how much of it is proved."""
+
+    found: bool
+    total: int | Decimal | None
+    indices: tuple[int, ...]
+    """Zero-based and ascending."""
+    bound: int | Decimal | None
+    """No allowed sum is better. It is `total` when optimal, and None when infeasible."""
+    method: str
+    """The step that settled the question, or that was at work when time ran out."""
+    status: Status
+
+
+def solve(
+    values: Any,
+    target: Any,
+    *,
+    mode: str = "exact",
+    size: Size = None,
+    tolerance: Any = 0,
+    fewest: bool = False,
+    time_limit: float | None = None,
+    decimals: int | None = None,
+) -> Solution:
+    """Finds the subset of `values` whose sum best meets `target`, or proves that there is none.
+
+    Args:
+        values: A sequence or array of ints of any size, `Decimal`s, decimal strings or floats.
+        target: One such number.
+        mode: `"exact"` (within `tolerance`), `"at_most"`, `"at_least"` or `"nearest"`. Of two
+            sums that are equally near, the lower wins.
+        size: How many items: a count, or `(low, high)` with None for an open end.
+        tolerance: How far an exact match may be from the target.
+        fewest: Of the subsets with the best sum, find one with the fewest items.
+        time_limit: Seconds, after which the best subset so far comes back with status `"limit"`.
+        decimals: Round the values and the target to this many places first.
+
+    Raises:
+        TooHardError: The cheap attempts failed, and a proof would be over a `budget`.
+
+    Where many subsets hit the target, the cost is about one pass over the values. A proof takes
+    at most about the smaller of n x target / 32 and 2^(n/2) steps.
+
+    >>> solve([8, 34, 4, 12, 5, 3], 7).indices
+    (2, 5)
+    >>> solve([12.40, 18.75, 22.10, 31.05], 50, mode="at_least").total
+    Decimal('53.15')
+    """
+    meter = Meter(None if time_limit is None else checked_limit(time_limit, "time_limit"))
+    if not isinstance(fewest, bool | np.bool_):
+        raise TypeError(f"fewest must be True or False, not {type(fewest).__name__}")
+    question = pose(values, target, mode=mode, size=size, tolerance=tolerance, decimals=decimals)
+    return answer(question, meter, fewest)
+
+
+def answer(question: Question, meter: Meter, fewest: bool = False) -> Solution:
+    mask, bound, proved = _best_subset(question, meter)
+    if fewest and proved and mask is not None:
+        mask, proved = _fewest(question, mask, meter)
+    amounts = question.amounts
+    status: Status = "limit" if not proved else "infeasible" if mask is None else "optimal"
+    limit = None if bound is None else amounts.total(bound)
+    if mask is None:
+        return Solution(False, None, (), limit, meter.method, status)
+    total = amounts.total(_checked_total(question, mask))
+    return Solution(True, total, tuple(mask.nonzero()[0].tolist()), limit, meter.method, status)
+
+
+def _best_subset(question: Question, meter: Meter) -> tuple[Mask | None, int | None, bool]:
+    """The subset nearest to the target, a bound on its sum, and whether it is proved the best."""
+    values, target = question.amounts.units, question.target
+    below = Search(values, question.low, min(math.floor(target), question.high), meter)
+    refusal = _settle(below, question.sizes)
+    # Above the target, the least sum is the largest of the negated values. It must be nearer.
+    low, high = max(math.floor(target) + 1, question.low), question.high
+    if below.mask is not None:
+        high = min(high, math.ceil(2 * target - (below.floor - 1)) - 1)
+    above = Search(-values if low <= high else values, -high, -low, meter)
+    refusal = _settle(above, question.sizes) or refusal
+    if above.mask is not None:
+        below.floor = max(below.floor, math.ceil(2 * target + (above.floor - 1)))
+    proved = below.done and above.done
+    if refusal and not proved:
+        raise refusal
+    mask = below.mask if above.mask is None else above.mask
+    possible = [sign * side.cap for sign, side in ((1, below), (-1, above)) if not side.done]
+    if mask is not None:
+        possible.append(1 - above.floor if mask is above.mask else below.floor - 1)
+    return mask, min(possible, key=lambda sum_: (abs(sum_ - target), sum_), default=None), proved
+
+
+def _checked_total(question: Question, mask: Mask) -> int:
+    """Adds a subset up afresh, in exact arithmetic, and makes sure that it answers the question."""
+    total = total_of(question.amounts.units, mask)
+    if not question.matches(total, int(np.count_nonzero(mask))):
+        raise AssertionError("jaxss found a subset that does not match; please report this input")
+    return total
+
+
+def _settle(search: Search, sizes: range) -> TooHardError | None:
+    """A refusal is kept for later, as the other side of the target may make it moot."""
+    try:
+        with suppress(OutOfTime):
+            planner.settle(search, sizes)
+    except TooHardError as refusal:
+        return refusal
+    return None
+
+
+def _fewest(question: Question, mask: Mask, meter: Meter) -> tuple[Mask, bool]:
+    total = total_of(question.amounts.units, mask)
+    search = Search(question.amounts.units, total, total, meter)
+    try:
+        planner.settle_fewest(search, range(question.sizes.start, int(mask.sum())))
+    except OutOfTime:
+        return mask, False
+    return (mask if search.mask is None else search.mask), True

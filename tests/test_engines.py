@@ -1,0 +1,138 @@
+"""Each engine, attempt and bound, forced in turn and held against brute force."""
+
+import random
+
+import numpy as np
+import pytest
+
+import jaxss
+from jaxss._integers import integers
+from jaxss._plan import branch, engines, few, planner, reduce, residues, sized
+from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
+from jaxss._plan.core import try_core
+from jaxss._plan.search import Search
+from tests import oracle
+
+
+def check_solve(rng, count, scale):
+    values, target, options = oracle.random_question(rng, count, scale)
+    fewest = rng.random() < 0.3
+    solution = jaxss.solve(values, target, fewest=fewest, **options)
+    expected = oracle.best(values, target, **options)
+    context = values, target, options, solution
+    assert solution.status == ("optimal" if expected else "infeasible"), context
+    assert solution.total == solution.bound == (expected[0] if expected else None), context
+    assert sum(values[index] for index in solution.indices) == (solution.total or 0), context
+    if expected and fewest:
+        assert len(solution.indices) == expected[1], context
+    return solution.method
+
+
+@pytest.fixture
+def no_attempts(monkeypatch):
+    monkeypatch.setattr(planner, "_attempt", lambda *_: False)
+
+
+@pytest.mark.parametrize(
+    ("engine", "scales"),
+    [
+        ("big_integer", [5, 100, 5000]),
+        ("table", [5, 100, 2000]),
+        ("halves", [5, 1000, 2**40, 2**59, 2**100]),
+        ("slabs", [5, 1000, 2**40, 2**56]),
+    ],
+)
+def test_each_engine(engine, scales, x64, no_attempts, monkeypatch):
+    monkeypatch.setattr(engines, "ENGINES", {engine: engines.ENGINES[engine]})
+    monkeypatch.setattr(few, "cost", lambda *_: IMPOSSIBLE)
+    rng = random.Random(f"{engine} {x64}")
+    methods = [check_solve(rng, rng.randint(0, 10), rng.choice(scales)) for _ in range(200)]
+    assert methods.count(engine) > 40
+
+
+def test_few_of_many(x64, no_attempts, monkeypatch):
+    monkeypatch.setattr(few, "cost", lambda _, size: Cost(0) if size > 1 else IMPOSSIBLE)
+    rng = random.Random(x64)
+    methods = [check_solve(rng, rng.randint(4, 12), rng.choice([9, 2**70])) for _ in range(300)]
+    assert methods.count("few") > 15
+
+
+def test_branching(monkeypatch):
+    real = branch.try_branching
+    monkeypatch.setattr(branch, "try_branching", lambda search, _, size: real(search, 1e9, size))
+    monkeypatch.setattr(planner, "_FIRST_CORE", 1)
+    rng = random.Random(3)
+    methods = [check_solve(rng, rng.randint(4, 11), rng.choice([50, 2**70])) for _ in range(400)]
+    assert methods.count("branch") > 40
+
+
+@pytest.mark.parametrize("first_core", [2, 5, 14])
+def test_whole_planner(first_core, monkeypatch):
+    """A small first core sends small instances down the paths that large ones take."""
+    monkeypatch.setattr(planner, "_FIRST_CORE", first_core)
+    monkeypatch.setattr(planner, "_ATTEMPTS_SHARE", 10)
+    rng = random.Random(first_core)
+    scales = [3, 40, 10**4, 2**40, 2**59, 2**90]
+    methods = {check_solve(rng, rng.randint(0, 11), rng.choice(scales)) for _ in range(800)}
+    assert {"bounds", "swaps", "branch"} <= methods
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        residues.best_residue,
+        reduce.without_repeats,
+        lambda search: sized.open_sizes(search, range(len(search.values) + 1)),
+        lambda search: try_core(search, 3, seed=1),
+    ],
+)
+def test_no_bound_cuts_off_the_optimum(step):
+    rng = random.Random(5)
+    for _ in range(300):
+        values = sorted(abs(value) + 6 for value in oracle.random_values(rng, 10, 60))
+        cap = rng.randint(1, sum(values))
+        search = Search(integers(np.array(values)), 0, cap, Meter())
+        step(search)
+        assert search.floor - 1 <= oracle.best(values, cap, mode="at_most")[0] <= search.cap
+
+
+def best_by_table(values, cap):
+    sums = 1
+    for value in values:
+        sums = (sums | sums << value) & ((2 << cap) - 1)
+    return sums.bit_length() - 1
+
+
+@pytest.mark.parametrize("attempts", [True, False])
+def test_many_items(attempts, request):
+    if not attempts:
+        request.getfixturevalue("no_attempts")
+    rng = random.Random(8)
+    for _ in range(120):
+        values = oracle.random_values(rng, rng.choice([30, 100, 400]), rng.choice([4, 30, 900]))
+        values = [abs(value) for value in values]
+        cap = rng.randint(0, sum(values))
+        assert jaxss.solve(values, cap, mode="at_most").total == best_by_table(values, cap)
+
+
+@pytest.mark.parametrize("bits", [20, 40, 62, 128])
+def test_slabs_agree_with_halves_where_there_are_many_slabs(bits, no_attempts, monkeypatch):
+    rng = random.Random(bits)
+    every = engines.ENGINES
+    for share in (0.1, 0.3, 0.5, 0.8):
+        values = [rng.getrandbits(bits) for _ in range(32)]
+        totals = set()
+        for name in ("slabs", "halves"):
+            monkeypatch.setattr(engines, "ENGINES", {name: every[name]})
+            totals.add(jaxss.solve(values, int(share * sum(values)), mode="nearest").total)
+        assert len(totals) == 1
+
+
+def test_slabs_hand_over_where_the_leading_bits_say_nothing(no_attempts, monkeypatch):
+    monkeypatch.setattr(engines.slabs, "cost", lambda _: Cost(0))
+    monkeypatch.setattr(engines.slabs, "_MAX_FALSE_MATCHES", 50)
+    rng = random.Random(1)
+    values = [(rng.randint(1, 9) << 100) + rng.getrandbits(20) for _ in range(16)]
+    solution = jaxss.solve(values, sum(values) // 2, mode="at_most")
+    assert solution.total == oracle.best(values, sum(values) // 2, mode="at_most")[0]
+    assert solution.method == "halves"
