@@ -14,6 +14,15 @@ class Instance:
     mode: str = "at_most"
     options: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def tolerance(self) -> int:
+        return self.options.get("tolerance", 0)
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        size = self.options.get("size", (0, len(self.values)))
+        return size if isinstance(size, tuple) else (size, size)
+
 
 Family = Callable[[int, np.random.Generator], Instance]
 
