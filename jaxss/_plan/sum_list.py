@@ -9,6 +9,7 @@ from jaxss._integers import WORD_LIMIT, Integers, Mask
 from jaxss._plan.budget import Meter
 
 _FIRST_ITEMS = 7
+_MAX_RUNS = 2048
 _BITS = (np.arange(2**_FIRST_ITEMS)[:, None] >> np.arange(_FIRST_ITEMS)) & 1
 
 
@@ -81,11 +82,21 @@ def length_bound(values: Sequence[int], limit: int) -> float:
     bound = float(min(2 ** min(len(values), 200), min(total, limit) + 1))
     if bound < 2**10 or 2 * limit > total:
         return bound
-    # Chernoff's bound, at the best of a few tilts.
-    tilts = 2.0 ** np.arange(-1, 12, 0.5)
-    shares = np.array([value / (limit + 1) for value in values])
-    logs = tilts + np.log1p(np.exp(-np.outer(tilts, shares))).sum(axis=1)
-    return min(bound, math.exp(min(logs.min(), 150)))
+    return min(bound, 2 ** min(subset_bits(np.sort(as_integers(values)), limit), 200))
+
+
+def subset_bits(ascending: Integers, limit: int) -> float:
+    """At most 2^bits subsets have a sum up to `limit`, by Chernoff's bound."""
+    count = len(ascending)
+    if count <= 10 or 2 * limit > ascending.sum():
+        return count
+    # In a long list, the first value of each run stands for the run, which keeps the bound true.
+    run = 1 + count // _MAX_RUNS
+    shares = np.minimum(ascending[::run], 64 * (limit + 1) if ascending.dtype == object else np.inf)
+    shares = (shares / (limit + 1)).astype(float)
+    tilts = np.exp2(np.arange(-1, count.bit_length(), 0.5))
+    logs = tilts + run * np.log1p(np.exp(-tilts[:, None] * shares)).sum(axis=1)
+    return min(count, float(logs.min()) / math.log(2) + 1e-6)
 
 
 def as_integers(values: Sequence[int]) -> Integers:

@@ -1,0 +1,57 @@
+"""The counting verbs, with each engine forced in turn, against brute force."""
+
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import jaxss
+from jaxss._plan.counting import engines
+from tests import oracle
+
+MODES = ("exact", "at_most", "at_least")
+SCALES = {"lists": [3, 40, 2**40, 2**59, 2**90]}
+
+
+def positions(bits):
+    return tuple(index for index in range(bits.bit_length()) if bits >> index & 1)
+
+
+def check_verbs(values, target, options):
+    context = values, target, options
+    expected = sorted(positions(bits) for *_, bits in oracle.matching(values, target, **options))
+    held = Counter(index for subset in expected for index in subset)
+    assert jaxss.count(values, target, **options) == len(expected), context
+    assert jaxss.inclusion(values, target, **options) == [held[i] for i in range(len(values))], (
+        context
+    )
+    assert sorted(jaxss.subsets(values, target, **options)) == expected, context
+    if expected:
+        drawn = jaxss.sample(values, target, 5, **options)
+        assert drawn.shape == (5, len(values)) and drawn.dtype == bool
+        assert {tuple(np.flatnonzero(mask)) for mask in drawn} <= set(expected), context
+    else:
+        with pytest.raises(ValueError, match="no subset matches"):
+            jaxss.sample(values, target, 1, **options)
+
+
+@pytest.mark.parametrize("engine", SCALES)
+def test_each_engine(engine, monkeypatch):
+    monkeypatch.setattr(engines, "ENGINES", {engine: engines.ENGINES[engine]})
+    rng = random.Random(engine)
+    for _ in range(600):
+        scale = rng.choice(SCALES[engine])
+        check_verbs(*oracle.random_question(rng, rng.randint(0, 9), scale, MODES))
+
+
+def test_distribution():
+    rng = random.Random(1)
+    for _ in range(300):
+        values, _, options = oracle.random_question(
+            rng, rng.randint(0, 9), rng.choice([3, 40, 2**59, 2**70])
+        )
+        size = options.get("size")
+        expected = Counter(total for total, *_ in oracle.matching(values, 0, "nearest", size))
+        found = jaxss.distribution(values, size=size)
+        assert list(zip(found.sums, found.counts, strict=True)) == sorted(expected.items())
