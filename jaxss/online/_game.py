@@ -1,0 +1,164 @@
+"""The instances that an adversary may choose from, and the score of a choice."""
+
+import inspect
+import numbers
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from jaxss._cells.bits import MAX_CAPACITY
+from jaxss.online._play import ratio
+from jaxss.online._policy import Policy, checked_policy, traced_ratio
+from jaxss.online._truth import nearest, optimum_and_truths, truth
+from jaxss.ops._inputs import checked_size
+
+Bound = float | Callable[..., Any]
+
+PLANTED = 3
+MAX_LENGTH = 1024
+MAX_SIZE = 2**20
+ROUNDING = 1e-6
+"""Bounds and weights are float32, so a smaller shortfall is no violation."""
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """The worst instance of a search, scored again by `ratio`."""
+
+    worst_ratio: float
+    worst_items: tuple[int, ...]
+    worst_capacity: int
+    worst_prediction: int
+    worst_error: int
+    claimed: float | None
+    """The value there of the claimed bound, if one was given."""
+    evaluations: int
+
+    @property
+    def violated(self) -> bool:
+        return self.claimed is not None and self.worst_ratio < self.claimed - ROUNDING
+
+
+class Score(NamedTuple):
+    margin: Array
+    """The ratio less the claimed bound: what a search lowers. -inf if the policy overfills."""
+    prediction: Array
+
+
+@dataclass(frozen=True)
+class Game:
+    """A policy against `length` items whose sizes lie in the inclusive range `sizes`.
+
+    Without a `capacity`, it is the sum of the last three items, and so is the optimum. The
+    prediction lies within `error` of the truth, and in 0..capacity. `bound` is a claimed floor
+    under the ratio: a number, or a traceable `bound(p, eta)` of the prediction and its error as
+    shares of the capacity. A function that needs a third argument is also given the capacity.
+
+    A *move* is a vector: a hint, and then the items. The prediction is the allowed one that is
+    nearest to the hint, so every move between `lowest` and `highest` is legal.
+    """
+
+    policy: Policy
+    _: KW_ONLY
+    length: int = 8
+    sizes: tuple[int, int] = (1, 20)
+    capacity: int | None = None
+    error: int = 0
+    bound: Bound | None = None
+
+    def __post_init__(self) -> None:
+        checked_policy(self.policy)
+        if np.shape(self.sizes) != (2,):
+            raise TypeError(f"sizes must be (smallest, largest), not {self.sizes!r}")
+        if not (self.bound is None or callable(self.bound) or isinstance(self.bound, numbers.Real)):
+            raise TypeError(f"bound must be a number or a function, not {self.bound!r}")
+        planted = self.capacity is None
+        smallest = checked_size("sizes[0]", self.sizes[0], 1, MAX_SIZE)
+        checked = {
+            "length": checked_size("length", self.length, PLANTED if planted else 1, MAX_LENGTH),
+            "sizes": (smallest, checked_size("sizes[1]", self.sizes[1], smallest, MAX_SIZE)),
+            "capacity": None if planted else checked_size("capacity", self.capacity, 1, MAX_SIZE),
+            "error": checked_size("error", self.error, 0, MAX_CAPACITY - MAX_SIZE),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+    @property
+    def max_capacity(self) -> int:
+        return self.capacity or PLANTED * self.sizes[1]
+
+    @property
+    def limit(self) -> int:
+        """The largest prediction."""
+        return min(self.sizes[1] + self.error, self.max_capacity)
+
+    @property
+    def hinted(self) -> bool:
+        """Whether the hint can change a score."""
+        return self.policy.predicts is not None or callable(self.bound)
+
+    @property
+    def lowest(self) -> NDArray[np.int32]:
+        hint = max(self.sizes[0] - self.error * self.hinted, 0)
+        return np.array([hint] + [self.sizes[0]] * self.length, np.int32)
+
+    @property
+    def highest(self) -> NDArray[np.int32]:
+        hint = self.limit if self.hinted else 0
+        return np.array([max(hint, self.lowest[0])] + [self.sizes[1]] * self.length, np.int32)
+
+    def capacity_of(self, items: Any) -> Any:
+        """The capacity for each row of `items`."""
+        if self.capacity is None:
+            return items[..., -PLANTED:].sum(-1, dtype=np.int32)
+        return np.full(items.shape[:-1], self.capacity, np.int32)
+
+    def solved(self, items: Array) -> tuple[Array, Array, Array]:
+        """The capacity, the optimum and the sizes that count as the truth."""
+        capacity = jnp.asarray(self.capacity_of(items))
+        predicts = self.policy.predicts or "optimum"
+        optimum, truths = optimum_and_truths(predicts, items, capacity, self.max_capacity)
+        return capacity, capacity if self.capacity is None else optimum, truths
+
+    def score(self, move: Array) -> Score:
+        """Scores one move. Traceable."""
+        return self.score_hint(move[0], move[1:])
+
+    def score_hint(self, hint: Array, items: Array) -> Score:
+        capacity, optimum, truths = self.solved(items)
+        hint = jnp.minimum(hint, capacity)
+        true = nearest(truths, hint)
+        slack = self.error * self.hinted
+        prediction = jnp.clip(hint, true - slack, true + slack)
+        given = prediction if self.policy.predicts else jnp.int32(0)
+        margin = traced_ratio(self.policy, items, capacity, given, optimum, self.limit)
+        margin -= self.claimed(prediction, abs(prediction - true), capacity)
+        return Score(jnp.where(jnp.isnan(margin), -jnp.inf, margin), prediction)
+
+    def claimed(self, prediction: Any, error: Any, capacity: Any) -> Any:
+        if not callable(self.bound):
+            return jnp.float32(self.bound or 0)
+        arguments = jnp.float32(prediction) / capacity, jnp.float32(error) / capacity, capacity
+        try:
+            inspect.signature(self.bound).bind(*arguments[:2])
+        except TypeError:
+            return jnp.float32(self.bound(*arguments))
+        return jnp.float32(self.bound(*arguments[:2]))
+
+    def finding(self, items: Any, prediction: Any, evaluations: int) -> Finding:
+        """Scores an instance again on the host. Raises if the policy overfills there."""
+        items, prediction = np.asarray(items), int(prediction)
+        capacity = int(self.capacity_of(items))
+        instance: dict[str, Any] = {"capacity": capacity, "prediction": prediction}
+        exact = ratio(self.policy, items, **instance)
+        error = abs(prediction - truth(self.policy, items, **instance))
+        claimed = None if self.bound is None else float(self.claimed(prediction, error, capacity))
+        if claimed is not None and np.isnan(claimed):
+            raise ValueError(f"bound is NaN for {instance} and the error {error}")
+        listed = tuple(items.tolist())
+        return Finding(exact, listed, capacity, prediction, error, claimed, evaluations)

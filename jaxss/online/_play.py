@@ -1,0 +1,125 @@
+"""A policy on a whole instance: one sampled run, or the exact expected ratio."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxss import ops
+from jaxss._cells.shards import on_own_shard
+from jaxss.online._instance import (
+    Instance,
+    checked_instance,
+    fault,
+    is_traced,
+    limit_of,
+    prediction_for,
+    rounded_up,
+)
+from jaxss.online._policy import (
+    OVERFILLED,
+    Policy,
+    outcomes,
+    play,
+    share,
+    sound,
+    traced_ratio,
+    usable,
+    weights_of,
+)
+from jaxss.ops._selection import Selection, selection_if
+
+_outcomes = jax.jit(outcomes, static_argnums=(0, 4))
+
+
+def ratio(
+    policy: Policy,
+    items: ArrayLike,
+    *,
+    capacity: ArrayLike,
+    prediction: ArrayLike | None = None,
+    max_capacity: int | None = None,
+) -> Any:
+    """The policy's exact expected load over the optimum, or 1 if the optimum is 0.
+
+    A Python float for concrete input. Under `jit` or `vmap` it is a float32, and NaN where the
+    input is out of range or the policy overfills. A traced capacity needs `max_capacity`.
+    Takes n steps for each random choice, and one `ops.at_most`.
+
+    >>> from jaxss import online
+    >>> ratio(online.greedy(), [1, 20, 20, 20, 20, 1, 1, 18], capacity=20)
+    0.15
+    """
+    prediction = prediction_for(policy, prediction)
+    instance, max_capacity = checked_instance(items, capacity, prediction, max_capacity)
+    limit = limit_of(instance.prediction, max_capacity)
+    if instance.traced:
+        return on_own_shard(partial(_ratio, policy, max_capacity, limit), *instance)
+    padded = instance.padded()
+    fitting = padded.items[padded.items <= int(instance.capacity)]
+    target = min(int(instance.capacity), int(fitting.sum(dtype=np.int64)))
+    with jax.core.eval_context():  # concrete input stays concrete inside a caller's jit
+        optimum = int(ops.at_most(padded.items, target, capacity=rounded_up(target)).total)
+        weights, loads = map(np.asarray, _outcomes(policy, *padded, limit))
+    if not sound(weights, loads):
+        raise fault(policy, instance)
+    return float(share(weights.astype(np.float64), loads, optimum))
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _ratio(policy: Policy, max_capacity: int, limit: int, *parts: Array) -> Array:
+    instance, valid = Instance(*parts).in_range(max_capacity)
+    optimum = ops.at_most(instance.items, instance.capacity, capacity=max_capacity).total
+    return jnp.where(valid, traced_ratio(policy, *instance, optimum, limit), jnp.nan)
+
+
+def run(
+    key: Array,
+    policy: Policy,
+    items: ArrayLike,
+    *,
+    capacity: ArrayLike,
+    prediction: ArrayLike | None = None,
+    max_capacity: int | None = None,
+) -> Selection:
+    """What the policy takes in one run, with its random choice drawn from `key`.
+
+    The arguments are those of `ratio`. Where that gives NaN, this gives `valid=False`.
+
+    >>> from jaxss import online
+    >>> taken = run(jax.random.key(0), online.tolerant(0), [2, 8, 2], capacity=10, prediction=8)
+    >>> int(taken.total), taken.mask.tolist()
+    (10, [False, True, True])
+    """
+    prediction = prediction_for(policy, prediction)
+    instance, max_capacity = checked_instance(items, capacity, prediction, max_capacity)
+    sampled = partial(_run, policy, max_capacity, limit_of(instance.prediction, max_capacity))
+    if instance.traced or is_traced(key):
+        return on_own_shard(sampled, key, *instance)
+    with jax.core.eval_context():
+        taken = sampled(key, *instance.padded())
+        if not taken.valid:
+            raise fault(policy, instance)
+        mask = jax.device_put(np.asarray(taken.mask)[: len(instance.items)])
+    return Selection(taken.total, mask, taken.valid)
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _run(policy: Policy, max_capacity: int, limit: int, key: Array, *parts: Array) -> Selection:
+    instance, valid = Instance(*parts).in_range(max_capacity)
+    choice, drawn = draw(policy, key, instance.capacity, instance.prediction, limit)
+    load, mask = play(policy, choice, *instance)
+    return selection_if(valid & drawn & (load != OVERFILLED), load, mask)
+
+
+def draw(
+    policy: Policy, key: Array, capacity: Array, prediction: Array, limit: int
+) -> tuple[Array, Array]:
+    """A random choice, and whether the weights were a distribution."""
+    weights = weights_of(policy, capacity, prediction, limit)
+    choice = jax.random.choice(key, len(weights), p=weights)
+    return choice.astype(jnp.int32), usable(weights)

@@ -1,0 +1,136 @@
+"""What a policy is, and the scan of one over the items."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxss._cells.buffers import zeros
+
+Predicts = Literal["optimum", "largest"]
+OVERFILLED = -1
+
+_FEW_CHOICES = 4
+_CHOICES_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Policy:
+    """An online rule, as pure functions of int32 scalars that JAX can trace.
+
+    >>> def step(room, item):
+    ...     take = (item <= room) & (item >= 3)
+    ...     return room - take * item, take
+    >>> no_crumbs = Policy(lambda choice, capacity, prediction: capacity, step)
+    """
+
+    start: Callable[[Array, Array, Array], Any]
+    """`start(choice, capacity, prediction) -> state`, where the state is any pytree."""
+    step: Callable[[Any, Array], tuple[Any, Array]]
+    """`step(state, item) -> (state, take)`."""
+    weights: Sequence[float] | Callable[[Array, Array, int], Any] = (1.0,)
+    """The relative weights of the choices 0, 1, ..., or `weights(capacity, prediction, limit)`
+    that gives them. `limit` is a plain int, at least min(capacity, prediction), to size them by."""
+    predicts: Predicts | None = None
+    """The prediction stands for the largest item of an optimal subset ("optimum"), or for the
+    largest item that fits the capacity ("largest"). With None, the policy is given 0."""
+    name: str = "policy"
+    guarantee: Callable[[Array, Array, Array], Any] | None = None
+    """`guarantee(p, eta, capacity)`: a proved floor under the ratio, where the prediction `p` and
+    its error `eta` are shares of the capacity."""
+
+    def __post_init__(self) -> None:
+        if not (callable(self.start) and callable(self.step)):
+            raise TypeError("start and step must be functions")
+        if self.predicts not in (None, "optimum", "largest"):
+            raise ValueError(f"predicts must be 'optimum', 'largest' or None: {self.predicts!r}")
+        if not callable(self.weights):
+            weights = np.asarray(self.weights, float)
+            if weights.ndim != 1 or not usable(weights):
+                raise ValueError(f"weights must list numbers >= 0, not all zero: {self.weights!r}")
+            object.__setattr__(self, "weights", tuple(weights.tolist()))
+
+    def __repr__(self) -> str:
+        return f"<Policy {self.name}>"
+
+
+def checked_policy(policy: Any) -> Policy:
+    if not isinstance(policy, Policy):
+        raise TypeError(f"policy must be a Policy, such as online.greedy(), not {policy!r}")
+    return policy
+
+
+def usable(weights: Any) -> Any:
+    return (weights >= 0).all() & (weights.sum() > 0) & (weights.sum() < np.inf)
+
+
+def weights_of(policy: Policy, capacity: Array, prediction: Array, limit: int) -> Array:
+    given = policy.weights
+    weights = jnp.asarray(given(capacity, prediction, limit) if callable(given) else given, "f4")
+    if weights.ndim != 1:
+        raise ValueError(f"the weights of {policy.name} must be a vector, not {weights.shape}")
+    return weights
+
+
+def begin(policy: Policy, choice: Array, capacity: Array, prediction: Array) -> tuple[Any, Array]:
+    """The policy's state, and the room that is really left."""
+    return policy.start(choice, capacity, prediction), capacity
+
+
+def offer(policy: Policy, carry: tuple[Any, Array], item: Array) -> tuple[tuple[Any, Array], Array]:
+    """One decision. Once the policy takes what does not fit, the room stays `OVERFILLED`."""
+    state, room = carry
+    moved, take = policy.step(state, item)
+    if jnp.shape(take) != ():
+        raise ValueError(f"step must return (state, take) with one bool, not {jnp.shape(take)}")
+    take = jnp.asarray(take, bool) & (item > 0)
+    state = jax.tree.map(lambda new, old: jnp.where(item > 0, new, old), moved, state)
+    return (state, jnp.maximum(room - jnp.where(take, item, 0), OVERFILLED)), take
+
+
+def play(
+    policy: Policy, choice: Array, items: Array, capacity: Array, prediction: Array
+) -> tuple[Array, Array]:
+    """The load, or `OVERFILLED`, and the mask of the items taken."""
+    # Inside `shard_map`, a constant part of the state must vary as the inputs do.
+    varying = zeros(items) + zeros(choice + capacity + prediction) == 0
+    carry = begin(policy, choice, capacity, prediction)
+    carry = jax.tree.map(lambda leaf: jnp.where(varying, leaf, leaf), carry)
+    (_, room), mask = lax.scan(lambda carry, item: offer(policy, carry, item), carry, items)
+    return jnp.where(room == OVERFILLED, OVERFILLED, capacity - room), mask
+
+
+def outcomes(
+    policy: Policy, items: Array, capacity: Array, prediction: Array, limit: int
+) -> tuple[Array, Array]:
+    """The weight and the load of each random choice."""
+    weights = weights_of(policy, capacity, prediction, limit)
+
+    def load(choice: Array) -> Array:
+        return play(policy, choice, items, capacity, prediction)[0]
+
+    # A loop over a few choices leaves the instances of a batch in the vector lanes.
+    at_once = None if len(weights) <= _FEW_CHOICES else min(len(weights), _CHOICES_AT_ONCE)
+    return weights, lax.map(load, jnp.arange(len(weights), dtype=jnp.int32), batch_size=at_once)
+
+
+def sound(weights: Any, loads: Any) -> Any:
+    """Whether the weights are a distribution, under which the policy never overfills."""
+    return usable(weights) & ((loads != OVERFILLED) | (weights == 0)).all()
+
+
+def share(weights: Any, loads: Any, optimum: Any) -> Any:
+    """The expected load over the optimum, or 1 if that is 0, in the precision of the weights."""
+    empty = optimum == 0
+    return (weights * (loads + empty)).sum() / (weights.sum() * (optimum + empty))
+
+
+def traced_ratio(
+    policy: Policy, items: Array, capacity: Array, prediction: Array, optimum: Array, limit: int
+) -> Array:
+    weights, loads = outcomes(policy, items, capacity, prediction, limit)
+    return jnp.where(sound(weights, loads), share(weights, loads, optimum), jnp.nan)

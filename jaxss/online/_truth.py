@@ -1,0 +1,94 @@
+"""What a prediction is trying to predict."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from jaxss._cells import bits, forms, sums
+from jaxss._cells.bits import Layout
+from jaxss._cells.shards import on_own_shard
+from jaxss.online._instance import Instance, checked_instance
+from jaxss.online._policy import Policy, Predicts, checked_policy
+from jaxss.ops._inputs import INT32_MAX
+
+_RANKED_BY_COMPARING = 32
+
+
+def truth(
+    policy: Policy,
+    items: ArrayLike,
+    *,
+    capacity: ArrayLike,
+    prediction: ArrayLike = 0,
+    max_capacity: int | None = None,
+) -> Any:
+    """The size that the policy's prediction stands for, or 0 if nothing fits.
+
+    Optimal subsets may differ in their largest items. The truth is then the one nearest to
+    `prediction`, and the lower of two. An int for concrete input; when traced an int32, or -1 for
+    input out of range. Keeps n x capacity bits.
+
+    >>> from jaxss import online
+    >>> [truth(online.dla(), [2, 8, 5, 5], capacity=10, prediction=p) for p in (6, 7)]
+    [5, 8]
+    """
+    predicts = checked_policy(policy).predicts or "optimum"
+    instance, max_capacity = checked_instance(items, capacity, prediction, max_capacity)
+    if instance.traced:
+        return on_own_shard(partial(_truth, predicts, max_capacity), *instance)
+    with jax.core.eval_context():
+        return int(_truth(predicts, max_capacity, *instance.padded()))
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _truth(predicts: Predicts, max_capacity: int, *parts: Array) -> Array:
+    (items, capacity, prediction), valid = Instance(*parts).in_range(max_capacity)
+    if not len(items):
+        items = jnp.zeros(1, jnp.int32)
+    _, sizes = optimum_and_truths(predicts, items, capacity, max_capacity)
+    return jnp.where(valid, nearest(sizes, prediction), -1)
+
+
+def optimum_and_truths(
+    predicts: Predicts, items: Array, capacity: Array, max_capacity: int
+) -> tuple[Array, Array]:
+    """The optimum, and every size that counts as the truth, with -1 in the other places."""
+    ascending = _sorted(jnp.where(items <= capacity, items, 0))
+    serial = forms.serial(partial(_largest_of_optima, max_capacity=max_capacity, serial=True))
+    wide = partial(_largest_of_optima, max_capacity=max_capacity, serial=False)
+    optimum, sizes = forms.by_platform(serial, wide, ascending, capacity)
+    return optimum, ascending[-1:] if predicts == "largest" else sizes
+
+
+def nearest(sizes: Array, prediction: Array) -> Array:
+    distances = jnp.where(sizes >= 0, abs(sizes - prediction), INT32_MAX)
+    return jnp.where((sizes >= 0) & (distances == distances.min()), sizes, INT32_MAX).min()
+
+
+def _largest_of_optima(
+    ascending: Array, capacity: Array, max_capacity: int, serial: bool
+) -> tuple[Array, Array]:
+    """An item is the largest of an optimal subset if the items before it can make up the rest."""
+    layout = Layout.of(max_capacity)
+    before = sums.sums_by_prefix(jnp.pad(ascending, (1, 0)), max_capacity).ravel()
+    last = jnp.int32(len(ascending) * layout.words)
+    optimum = bits.highest(layout, before, last, capacity, serial=serial)
+
+    def size(start: Array, item: Array) -> tuple[Array, Array]:
+        completes = bits.holds(before, start, optimum - item)
+        return start + layout.words, jnp.where(completes, item, -1)
+
+    return optimum, lax.scan(size, jnp.int32(0), ascending)[1]
+
+
+def _sorted(items: Array) -> Array:
+    """On a few items, comparing all pairs is several times faster than XLA's sort."""
+    if len(items) > _RANKED_BY_COMPARING:
+        return jnp.sort(items, stable=False)
+    smaller = (items[:, None] < items[None]).sum(0, dtype=jnp.int32)
+    places = jnp.arange(len(items), dtype=jnp.int32)
+    return jnp.where(smaller[:, None] <= places[None], items[:, None], 0).max(0)
