@@ -118,25 +118,22 @@ class Game:
             return items[..., -PLANTED:].sum(-1, dtype=np.int32)
         return np.full(items.shape[:-1], self.capacity, np.int32)
 
-    def solved(self, items: Array) -> tuple[Array, Array, Array]:
-        """The capacity, the optimum and the sizes that count as the truth."""
-        capacity = jnp.asarray(self.capacity_of(items))
-        predicts = self.policy.predicts or "optimum"
-        optimum, truths = optimum_and_truths(predicts, items, capacity, self.max_capacity)
-        return capacity, capacity if self.capacity is None else optimum, truths
+    def ratio(self, items: Array, prediction: Array) -> Array:
+        """The ratio under any prediction up to `limit`. Traceable."""
+        capacity, optimum, _ = self._solved(items)
+        return self._ratio(items, capacity, prediction, optimum)
 
     def score(self, move: Array) -> Score:
         """Scores one move. Traceable."""
         return self.score_hint(move[0], move[1:])
 
     def score_hint(self, hint: Array, items: Array) -> Score:
-        capacity, optimum, truths = self.solved(items)
+        capacity, optimum, truths = self._solved(items)
         hint = jnp.minimum(hint, capacity)
         true = nearest(truths, hint)
         slack = self.error * self.hinted
         prediction = jnp.clip(hint, true - slack, true + slack)
-        given = prediction if self.policy.predicts else jnp.int32(0)
-        margin = traced_ratio(self.policy, items, capacity, given, optimum, self.limit)
+        margin = self._ratio(items, capacity, prediction, optimum)
         margin -= self.claimed(prediction, abs(prediction - true), capacity)
         return Score(jnp.where(jnp.isnan(margin), -jnp.inf, margin), prediction)
 
@@ -162,3 +159,14 @@ class Game:
             raise ValueError(f"bound is NaN for {instance} and the error {error}")
         listed = tuple(items.tolist())
         return Finding(exact, listed, capacity, prediction, error, claimed, evaluations)
+
+    def _solved(self, items: Array) -> tuple[Array, Array, Array]:
+        """The capacity, the optimum and the sizes that count as the truth."""
+        capacity = jnp.asarray(self.capacity_of(items))
+        predicts = self.policy.predicts or "optimum"
+        optimum, truths = optimum_and_truths(predicts, items, capacity, self.max_capacity)
+        return capacity, capacity if self.capacity is None else optimum, truths
+
+    def _ratio(self, items: Array, capacity: Array, prediction: Array, optimum: Array) -> Array:
+        given = prediction if self.policy.predicts else jnp.int32(0)
+        return traced_ratio(self.policy, items, capacity, given, optimum, self.limit)

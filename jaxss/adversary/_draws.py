@@ -1,0 +1,20 @@
+"""Random numbers."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+def uniforms(key: Array, *shapes: tuple[int, ...]) -> list[Array]:
+    """Arrays in [0, 1) from one call of the generator, since a call costs more than its numbers."""
+    sizes = [math.prod(shape) for shape in shapes]
+    parts = jax.lax.split(jax.random.uniform(key, (sum(sizes),), jnp.float32), sizes)
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def between(uniform: Array, lowest: Any, highest: Any) -> Array:
+    """A uniform integer in an inclusive range."""
+    return jnp.minimum(lowest + (uniform * (highest - lowest + 1)).astype(jnp.int32), highest)

@@ -1,0 +1,50 @@
+"""Small random changes to a move. They know nothing of any policy."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxss.adversary._draws import between
+from jaxss.online import Game
+
+DRAWS = 6
+
+
+def edited(game: Game, move: Array, draws: Array) -> Array:
+    """One edit, chosen by `DRAWS` uniform numbers."""
+    low, high = game.sizes
+    places = jnp.arange(len(move), dtype=jnp.int32)
+    here, there = (between(draw, int(not game.hinted), game.length) for draw in draws[:2])
+    old, other = (move.at[place].get(mode="clip") for place in (here, there))
+    nudge = between(draws[2], -1, 1)
+    # Steps of every scale, most of them short.
+    signed = 2 * draws[3] - 1
+    step = jnp.copysign((max(high - low, 2) / 2 + 1) ** signed**2, signed).astype(jnp.int32)
+    sizes = [
+        between(draws[3], int(game.lowest.min()), int(game.highest.max())),
+        old + step,
+        old + step,
+        other + nudge,
+        game.capacity_of(move[1:]) - other + nudge,
+        jnp.where(signed < 0, game.lowest.min(), game.highest.max()),
+    ]
+    size = _one_of(draws[4], sizes)
+    span = (jnp.minimum(here, there) <= places) & (places <= jnp.maximum(here, there))
+    shifted = jnp.where(here < there, jnp.roll(move, -1), jnp.roll(move, 1))
+    single = jnp.where(places == here, size, move)
+    moves = [
+        single,
+        single,
+        single,
+        jnp.where(span, size, move),
+        jnp.where(move == old, size, move),
+        jnp.where(places == there, other + old - size, single),
+        jnp.where(places == there, other - old + size, single),
+        jnp.where(places == there, old, jnp.where(span, shifted, move)),
+        jnp.where(places == there, old, jnp.where(places == here, other, move)),
+        jnp.where(move >= old, move + step, move),
+    ]
+    return jnp.clip(_one_of(draws[5], moves), game.lowest, game.highest)
+
+
+def _one_of(draw: Array, options: list[Array]) -> Array:
+    return lax.select_n(between(draw, 0, len(options) - 1), *options)

@@ -1,0 +1,115 @@
+"""The protocol of Xu and Zhang: REINFORCE, with the two tricks of their Appendix C."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxss.adversary._draws import between, uniforms
+from jaxss.adversary._method import Found, Lesson, check_rate
+from jaxss.adversary._network import FREE, Network, of_written
+from jaxss.online import Game
+from jaxss.ops._inputs import checked_size
+
+_INSTANCES = 4
+_ENTROPY_BONUS = 1e-4
+_REWARD_SCALE = 10
+
+
+@dataclass(frozen=True)
+class Paper:
+    """A rollout is four instances, which share the prediction that is best in hindsight."""
+
+    batch: int = 5
+    learning_rate: float = 0.001
+    replacement: float = 0.04
+    """The first chance that a step's sizes are replaced at random. It is 0 from halfway on."""
+    replay: bool = True
+    """Whether the last row of each batch is the worst rollout so far."""
+
+    def __post_init__(self) -> None:
+        checked_size("batch", self.batch, 1, 2**16)
+        check_rate("learning_rate", self.learning_rate)
+        check_rate("replacement", self.replacement)
+
+    def evaluations(self, game: Game) -> int:
+        return self.batch * _INSTANCES * _predictions(game)
+
+    def network(self, game: Game) -> Network:
+        if game.error or game.bound is not None:
+            raise ValueError("the paper's protocol picks its own prediction: no error= or bound=")
+        steps = _INSTANCES * game.length
+        return Network((game.sizes[0],) * steps, (game.sizes[1],) * steps)
+
+    def memory(self, game: Game, key: Array) -> dict[str, Array]:
+        rollout = jnp.full(_INSTANCES * game.length, FREE, jnp.int32)
+        return {"rollout": rollout, "ratio": jnp.float32(jnp.inf), "lowest_mean": jnp.float32(1)}
+
+    def lesson(
+        self, game: Game, params: Any, memory: dict[str, Array], key: Array, done: Array
+    ) -> Lesson:
+        network, steps = self.network(game), _INSTANCES * game.length
+        grid = steps, self.batch
+        first, draws, coins, random, noise = uniforms(
+            key, (self.batch,), grid, (steps, 1), grid, (self.batch, _INSTANCES)
+        )
+        replaced = coins < self.replacement * (1 - 2 * done)
+        forced = jnp.where(replaced, between(random, *game.sizes), FREE)
+        if self.replay:
+            forced = forced.at[:, -1].set(memory["rollout"])
+        written = network.bind(params)(between(first, *game.sizes), draws, forced, _clamped)
+
+        items = written.numbers.T.reshape(self.batch, _INSTANCES, game.length)
+        ratios, predictions = _in_hindsight(game, items)
+        means, mean = ratios.mean(1), ratios.mean()
+        lowest_mean = jnp.minimum(memory["lowest_mean"], mean)
+        spread = ratios.max() - ratios.min()
+        rewards = jnp.where(spread > 0, (mean - ratios) / spread, lowest_mean - mean + noise - 0.5)
+
+        def loss(params: Any) -> Array:
+            probabilities = _clamped(jnp.exp(network.bind(params).log_probabilities(written)))
+            logs = jnp.log(probabilities)
+            per_instance = of_written(network, logs, written).T.reshape(items.shape).sum(-1)
+            gain = _REWARD_SCALE * (rewards * per_instance).sum()
+            entropy = -(probabilities * logs).sum()
+            return -(gain + _ENTROPY_BONUS * entropy) / (game.length * self.batch)
+
+        row = jax.lax.argmin(means, 0, jnp.int32)
+        memory = {
+            "rollout": jnp.where(
+                means[row] < memory["ratio"], items[row].ravel(), memory["rollout"]
+            ),
+            "ratio": jnp.minimum(means[row], memory["ratio"]),
+            "lowest_mean": lowest_mean,
+        }
+        worst = items[row, jax.lax.argmin(ratios[row], 0, jnp.int32)]
+        return Lesson(loss, memory, Found(means[row], worst, predictions[row]), mean)
+
+    def instances(self, game: Game, params: Any, key: Array, count: int) -> Array:
+        grid = _INSTANCES * game.length, -(-count // _INSTANCES)
+        first, draws = uniforms(key, grid[1:], grid)
+        given = between(first, *game.sizes), draws, jnp.full(grid, FREE, jnp.int32)
+        return self.network(game).bind(params)(*given, _clamped).numbers.T.reshape(-1, game.length)
+
+
+def _predictions(game: Game) -> int:
+    return game.sizes[1] + 1 if game.policy.predicts else 1
+
+
+def _clamped(probabilities: Array) -> Array:
+    return jnp.clip(probabilities, 0.1 / probabilities.shape[-1], 0.9)
+
+
+def _in_hindsight(game: Game, items: Array) -> tuple[Array, Array]:
+    """The ratios of each rollout under its best prediction, and that prediction."""
+    rows = items.reshape(-1, game.length)
+    predictions = jnp.arange(_predictions(game), dtype=jnp.int32)
+    ratios = jax.vmap(lambda p: jax.vmap(partial(game.ratio, prediction=p))(rows))(predictions)
+    ratios = ratios.reshape(-1, *items.shape[:2])
+    # A rollout that overfills under any prediction gets that one, and ends the training.
+    best = jax.lax.argmax(jnp.nan_to_num(ratios.sum(-1), nan=jnp.inf), 0, jnp.int32)
+    chosen = jnp.take_along_axis(ratios, best[None, :, None], 0)[0]
+    return jnp.where(jnp.isnan(chosen), -jnp.inf, chosen), best
