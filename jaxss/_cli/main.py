@@ -1,28 +1,86 @@
-"""The command line."""
+"""The command line: reads the question, prints the answer, and turns failures into statuses."""
 
-import argparse
+import json
+import os
+import re
 import sys
+import traceback
 from collections.abc import Sequence
-from pathlib import Path
+from enum import IntEnum
 
 import jaxss
-from jaxss._problem.question import MODES
+from jaxss._cli import answers, display, process
+from jaxss._cli.arguments import parse
+from jaxss._cli.query import read_query
+from jaxss._cli.text import harmless
+
+
+class Exit(IntEnum):
+    ANSWER = 0
+    INFEASIBLE = 1
+    BAD_INPUT = 2
+    LIMIT = 3
+    INTERNAL_ERROR = 4
+    CLOSED_PIPE = 141
+
+
+_KEYWORD = r"\b(time_limit|decimals|size|tolerance|epsilon|mode|method|fewest)=(?:'(\w+)')?"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="jaxss")
-    solve = parser.add_subparsers(required=True).add_parser("solve")
-    solve.add_argument("values", nargs="*")
-    solve.add_argument("--file", type=Path)
-    solve.add_argument("--target", required=True)
-    solve.add_argument("--mode", choices=MODES, default="exact")
-    options = parser.parse_args(arguments)
+    process.prepare()
+    return int(run(sys.argv[1:] if arguments is None else arguments))
+
+
+def run(arguments: Sequence[str]) -> Exit:
     try:
-        values = options.file.read_text().split() if options.file else options.values
-        solution = jaxss.solve(values, options.target, mode=options.mode)
-    except (OSError, ValueError) as error:
-        print(f"jaxss: {error}", file=sys.stderr)
-        return 2
-    chosen = " + ".join(values[index] for index in solution.indices)
-    print(f"{chosen} = {solution.total}" if solution.found else "No subset matches.")
-    return 0 if solution.found else 1
+        return _answer(arguments)
+    except BrokenPipeError:
+        # Python flushes once more as it exits, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.CLOSED_PIPE
+    except OSError as error:
+        return _fail(Exit.BAD_INPUT, f"{error.filename or 'input or output'}: {error.strerror}")
+    except ValueError as error:
+        return _fail(Exit.BAD_INPUT, str(error))
+    except jaxss.TooHardError as error:
+        return _fail(Exit.LIMIT, str(error))
+    except MemoryError:
+        return _fail(Exit.LIMIT, "out of memory. A lower --memory makes jaxss plan for less")
+    except Exception:
+        print(*map(harmless, traceback.format_exc().splitlines()), sep="\n", file=sys.stderr)
+        return _fail(Exit.INTERNAL_ERROR, "internal error. Please report it with the lines above")
+
+
+def _answer(arguments: Sequence[str]) -> Exit:
+    options = parse(arguments)
+    with process.collector_paused():
+        query = read_query(options)
+    if not options.json:
+        for note in query.ledger.notes:
+            print(harmless(note), file=sys.stderr)
+    try:
+        with jaxss.budget(memory=options.memory, work=options.work), process.progress_bar():
+            answer = getattr(answers, options.command)(query, options)
+    except (ValueError, jaxss.TooHardError) as error:
+        error.args = (_in_flags(str(error)),)
+        raise
+    if options.json:
+        print(json.dumps(answer | {"notes": query.ledger.notes}, allow_nan=False), flush=True)
+    else:
+        print("\n".join(getattr(display, options.command)(answer, options)), flush=True)
+    statuses = {"infeasible": Exit.INFEASIBLE, "limit": Exit.LIMIT}
+    return statuses.get(answer.get("status"), Exit.ANSWER)
+
+
+def _in_flags(message: str) -> str:
+    """The library's messages name its keywords, which are flags here."""
+    message = re.sub(r"jaxss\.budget\((\w+)=\.\.\.\)", r"--\1", message)
+    message = re.sub(r"jaxss\.(solve|count|estimate)\b", r"jaxss \1", message)
+    message = re.sub(_KEYWORD, lambda found: f"--{found[1]} {found[2] or ''}".strip(), message)
+    return re.sub(r"(--)?time_limit", "--time-limit", message)
+
+
+def _fail(status: Exit, message: str) -> Exit:
+    print(f"jaxss: {harmless(message)}", file=sys.stderr)
+    return status

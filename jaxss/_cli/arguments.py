@@ -1,0 +1,157 @@
+"""The command's flags."""
+
+import argparse
+import re
+from collections.abc import Callable, Sequence
+from importlib import metadata
+from typing import Any, NoReturn
+
+from jaxss._cli.reading.notation import currency
+from jaxss._cli.reading.table import NO_DELIMITER
+from jaxss._problem.question import MODES
+
+_COMMANDS = {
+    "solve": "find a subset that adds up to the target, or prove that there is none",
+    "count": "count such subsets exactly",
+    "estimate": "estimate that count, where the exact one is too much work",
+}
+_EXIT_STATUS = (
+    "Exit status: 0 an answer, 1 proved infeasible, 2 bad input, 3 a limit or budget was reached,"
+    " 4 an internal error."
+)
+_DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "none": NO_DELIMITER}
+_OPEN_END = 2**62
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see {self.prog} --help)")
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    listed = "\n".join(f"  {name:10}{summary}" for name, summary in _COMMANDS.items())
+    top = _Parser(
+        prog="jaxss",
+        usage="jaxss {solve,count,estimate} [VALUE ...] [--file PATH] --target T [...]",
+        description=f"Which of these amounts add up to a target?\n\n{listed}",
+        epilog="example:\n  jaxss solve --file invoices.csv --target 1,021.70",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    top.add_argument("command", choices=_COMMANDS, help=argparse.SUPPRESS)
+    if "--version" in arguments[:1]:
+        top.add_argument("--version", action="version", version=metadata.version("jaxss"))
+    chosen = top.parse_args(arguments[:1])
+    # With a space in front, argparse no longer takes -1,234.56 or -$5 for a flag.
+    rest = [re.sub(r"^-(?=[^-a-z])", " -", argument) for argument in arguments[1:]]
+    parser = _command_parser(chosen.command)
+    options = parser.parse_intermixed_args(rest, chosen)
+    if bool(options.values) == (options.file is not None):
+        parser.error("give either values or --file")
+    return options
+
+
+def _command_parser(command: str) -> _Parser:
+    parser = _Parser(
+        prog=f"jaxss {command}",
+        usage="%(prog)s [VALUE ...] [--file PATH] --target T [...]",
+        description=f"{_COMMANDS[command].capitalize()}.",
+        epilog=_EXIT_STATUS,
+        allow_abbrev=False,
+    )
+    parser.add_argument("values", nargs="*", metavar="VALUE", help="amounts, in place of --file")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    _add_question(parser.add_argument_group("the question").add_argument, command)
+    _add_file(parser.add_argument_group("reading").add_argument)
+    add = parser.add_argument_group("limits").add_argument
+    if command == "solve":
+        add("--time-limit", type=float, metavar="SECONDS", help="then give the best subset so far")
+    add("--work", type=float, metavar="SECONDS", help="budget in estimated seconds of one core")
+    add("--memory", type=_bytes, metavar="SIZE", help="budget such as 500M or 8G")
+    return parser
+
+
+def _add_question(add: Callable[..., Any], command: str) -> None:
+    modes = [mode for mode in MODES if command == "solve" or mode != "nearest"]
+    add("--target", required=True, metavar="T", help="the sum to reach")
+    add("--mode", type=_underscored, choices=modes, default="exact", help="default: exact")
+    add("--tolerance", metavar="AMOUNT", help="how far an exact match may be from the target")
+    add("--size", type=_size, metavar="K", help="how many items: 3, 2..5, ..5 or 1..")
+    add("--decimals", type=int, metavar="N", help="round the amounts and the target first")
+    if command == "solve":
+        add("--fewest", action="store_true", help="use as few items as the best sum allows")
+        add("--epsilon", type=float, help="with at_most: accept (1 - EPSILON) of the best sum")
+        add("--all", type=_positive, metavar="N", help="list up to N matches")
+    if command == "estimate":
+        add(
+            "--method",
+            type=_underscored,
+            default="auto",
+            help=("auto (the default), saddlepoint, normal, irwin_hall, chi_square or kde"),
+        )
+        add("--seed", type=int, default=0, help="for the methods that draw samples")
+
+
+def _add_file(add: Callable[..., Any]) -> None:
+    add("--file", metavar="PATH", help="CSV, TSV or one amount a line; - is standard input")
+    add("--column", metavar="NAME", help="the column of amounts, by name or by number from 1")
+    add("--header", type=_header, metavar="LINE", help="the line of the header, or none")
+    add("--delimiter", **_named(_DELIMITERS), help="what stands between the columns")
+    add("--decimal-mark", **_named({"point": ".", "comma": ","}), help="settles 1,234 and 1.234")
+    add("--negative", **_named({"CR": "CR", "DR": "DR", "none": "NONE"}), help="the negative side")
+    add("--currency", type=_currency, metavar="CODE", help="use only its rows; any: use all")
+    lines = {"type": _lines, "action": "extend", "default": [], "metavar": "LINES"}
+    add("--skip", **lines, help="leave out the rows on these lines, such as 2,7..9")
+    add("--skip-empty", action="store_true", help="leave out the rows that have no amount")
+    add("--keep", **lines, help="these rows are items, although they look like totals")
+
+
+def _named(meanings: dict[str, str]) -> dict[str, Any]:
+    """A choice that is given by its name, or as the character itself."""
+    known = {key.lower(): value for name, value in meanings.items() for key in (name, value)}
+
+    def choose(text: str) -> str:
+        if text.lower() not in known:
+            raise argparse.ArgumentTypeError(f"choose from {', '.join(meanings)}, not {text!r}")
+        return known[text.lower()]
+
+    return {"type": choose, "metavar": f"{{{','.join(meanings)}}}"}
+
+
+def _matched(pattern: str, text: str, expected: str) -> re.Match[str]:
+    if not (match := re.fullmatch(pattern, text.strip(), re.ASCII | re.IGNORECASE)):
+        raise argparse.ArgumentTypeError(f"expected {expected}, not {text.strip()!r}")
+    return match
+
+
+def _underscored(text: str) -> str:
+    return text.lower().replace("-", "_")
+
+
+def _positive(text: str) -> int:
+    return int(_matched(r"[1-9]\d{0,17}", text, "a count of 1 or more")[0])
+
+
+def _size(text: str) -> tuple[int | None, int | None]:
+    exact, low, high = _matched(r"(\d+)|(\d*)\.\.(\d*)", text, "3, 2..5, ..5 or 1..").groups()
+    if low and high and int(low) > int(high):
+        raise argparse.ArgumentTypeError(f"{low} is more than {high}")
+    low, high = exact or low, exact or high
+    return int(low) if low else None, int(high) if high else None
+
+
+def _lines(text: str) -> list[range]:
+    spans = map(_size, text.split(","))
+    return [range(low or 0, _OPEN_END if high is None else high + 1) for low, high in spans]
+
+
+def _header(text: str) -> int:
+    return int(_matched(r"(\d+)|none", text, "a line number or none")[1] or 0)
+
+
+def _currency(text: str) -> str:
+    return currency(text) or _matched("[a-z]{3}", text, "a code such as EUR, or any")[0].upper()
+
+
+def _bytes(text: str) -> float:
+    number, unit = _matched(r"(\d+\.?\d*(?:e\d\d?)?) ?([kmgt]?)i?b?", text, "500M or 8G").groups()
+    return float(number) * 1024 ** " kmgt".index(unit.lower() or " ")

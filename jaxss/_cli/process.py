@@ -1,0 +1,70 @@
+"""What the command sets for its whole process, and the library never does."""
+
+import gc
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import jax
+import platformdirs
+
+from jaxss._plan.budget import progress
+
+_QUIET_SECONDS = 1.0
+
+
+def prepare() -> None:
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        # Python's own handler would wait for compiled code to return.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    sys.set_int_max_str_digits(0)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    _keep_compiled_programs()
+
+
+def _keep_compiled_programs() -> None:
+    """Where the cache cannot be read or written, the command only compiles again."""
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        with suppress(OSError):
+            folder = platformdirs.user_cache_path("jaxss", appauthor=False)
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+
+
+@contextmanager
+def progress_bar() -> Iterator[None]:
+    """On a terminal, shows how far the current step of a long call has come."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from tqdm import tqdm
+
+    layout = "{percentage:3.0f}% of this step |{bar}| {elapsed}"
+    with tqdm(total=1, bar_format=layout, delay=_QUIET_SECONDS, leave=False, miniters=0) as bar:
+
+        def show(done: float) -> None:
+            bar.n = min(done, 1)
+            bar.update(0)
+
+        token = progress.set(show)
+        try:
+            yield
+        finally:
+            progress.reset(token)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A million rows hold no cycles, but the garbage collector would search them over and over."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -1,0 +1,114 @@
+"""A column of written amounts, as exact integers.
+
+Cells that differ only in their digits share one notation, so a million cells need a few hundred
+parses. The rest is done on all cells at once.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+
+from jaxss._cli.reading.notation import Notation, notation, without_exponent
+from jaxss._cli.text import quoted
+from jaxss._integers import integers
+from jaxss._problem.amounts import MAX_EXPONENT, Amounts
+
+_TO_SHAPE = bytes.maketrans(b"12345678", b"99999999")
+_NOT_DIGITS = bytes(set(range(1, 256)) - set(b"0123456789"))
+_MARK_NAMES = {".": "point", ",": "comma"}
+
+
+@dataclass(frozen=True)
+class Convention:
+    """What an amount alone may leave open."""
+
+    mark: str | None = None
+    """The decimal mark that the user has set. It binds every amount."""
+    negative: str | None = None
+    """Which of "CR" and "DR" is negative, or "NONE"."""
+    usual_mark: str | None = None
+    """The decimal mark of an amount that has two readings, unless its neighbours settle it."""
+
+
+class Column:
+    """`cells` have no space around them. `where` names a position for the user."""
+
+    def __init__(self, cells: Sequence[str], where: Callable[[int], str]) -> None:
+        self.cells, self.where = cells, where
+        self._text = "\0".join(cells).encode(errors="replace")
+        if b"e" in self._text or re.search(rb"E[-+0-9]", self._text):
+            self._text = "\0".join(map(without_exponent, cells)).encode(errors="replace")
+        shapes = self._text.translate(_TO_SHAPE).split(b"\0") if cells else []
+        kinds = {shape: kind for kind, shape in enumerate(dict.fromkeys(shapes))}
+        self._kinds = np.fromiter(map(kinds.__getitem__, shapes), np.intp, len(shapes))
+        self._notations = [notation(shape.decode()) for shape in kinds]
+
+    @property
+    def notations(self) -> list[Notation]:
+        return [written for written in self._notations if written]
+
+    def positions(self, test: Callable[[Notation | None], object]) -> list[int]:
+        passed = np.array([bool(test(written)) for written in self._notations], np.bool_)
+        return np.flatnonzero(passed[self._kinds]).tolist()
+
+    def describe(self, position: int) -> str:
+        return f"{self.where(position)}: {quoted(self.cells[position])}"
+
+    def decimal_mark(self, convention: Convention) -> str | None:
+        """The mark that the user has set, or else the one on which the amounts agree."""
+        shown = {mark for n in self.notations if len(n.places) == 1 for mark in n.places}
+        if convention.mark or not shown:
+            return convention.mark or convention.usual_mark
+        return shown.pop() if len(shown) == 1 else None
+
+    def amounts(self, convention: Convention) -> Amounts:
+        self._refuse(lambda written: not written, "is not an amount")
+        places = self._places(convention)
+        finest = max(places, default=0)
+        if finest > MAX_EXPONENT:
+            at = int(np.argmax(self._kinds == places.index(finest)))
+            raise ValueError(f"{self.describe(at)} has more than {MAX_EXPONENT} decimals")
+        factors = [
+            sign * 10 ** (finest - own)
+            for sign, own in zip(self._signs(convention), places, strict=True)
+        ]
+        digits = self._text.translate(None, _NOT_DIGITS).split(b"\0") if self.cells else []
+        dtype = np.int64 if max(map(len, digits), default=0) + finest < 19 else object
+        units = np.fromiter(map(int, digits), dtype, len(digits))
+        return Amounts(integers(units * np.array(factors, dtype)[self._kinds]), finest, False)
+
+    def _places(self, convention: Convention) -> list[int]:
+        if not (mark := self.decimal_mark(convention) or ""):
+            self._refuse(
+                lambda written: written and len(set(written.places.values())) > 1,
+                "could have three decimals or a mark between thousands, and no other amount"
+                " settles which. Name the decimal mark: --decimal-mark point or"
+                " --decimal-mark comma",
+            )
+        elif convention.mark:
+            self._refuse(
+                lambda written: written and mark not in written.places,
+                f"is not an amount with --decimal-mark {_MARK_NAMES[mark]}",
+            )
+        return [n.places.get(mark, max(n.places.values())) for n in self.notations]
+
+    def _signs(self, convention: Convention) -> list[int]:
+        if not convention.negative:
+            self._refuse(
+                lambda written: written and written.side,
+                "is marked as a credit or a debit, and either may be the negative one."
+                " Pass --negative CR or --negative DR",
+            )
+        return [-1 if n.side == convention.negative else n.sign for n in self.notations]
+
+    def _refuse(self, test: Callable[[Notation | None], object], cause: str) -> None:
+        if any(map(test, self._notations)):
+            raise ValueError(f"{self.describe(self.positions(test)[0])} {cause}")
+
+
+def read_amount(text: str, name: str, convention: Convention) -> Decimal:
+    amounts = Column([text.strip()], lambda _: name).amounts(convention)
+    return Decimal(amounts.total(int(amounts.units[0])))

@@ -1,0 +1,108 @@
+"""The ways in which one amount is written."""
+
+import re
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
+
+_CODES = (
+    "AED ARS AUD BDT BGN BHD BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP HKD HUF IDR ILS INR ISK"
+    " JPY KES KRW KWD MAD MXN MYR NGN NOK NZD PEN PHP PKR PLN QAR RON RSD RUB SAR SEK SGD THB TRY"
+    " TWD UAH USD VND ZAR"
+)
+_SAME = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "₹": "INR", "ZŁ": "PLN", "R$": "BRL"}
+_CURRENCY = re.compile(
+    _CODES.replace(" ", "|")
+    + r"|(?:US|CA?|AU?|NZ|HK|MX|R|S)?\$|[£¥€\u20a0-\u20c0฿円元]|(?:kr|fr|rs|zł|kč)\.?",
+    re.IGNORECASE,
+)
+_PLAIN = str.maketrans(
+    dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212\uff0d", "-")
+    | dict.fromkeys("\t\u00a0\u2007\u2009\u202f", " ")
+    | dict.fromkeys("\u200b\u200e\u200f\u202a\u202c\ufeff", "")
+    | {"\u2019": "'"}
+)
+_SIGNS = {"#": 1, "+#": 1, "#+": 1, "#.": 1, "#.-": 1, "#,-": 1, "-#": -1, "#-": -1, "(#)": -1}
+_NUMBER = {
+    ".": re.compile(
+        r"(?:\d+|[1-9]\d{0,2}([, '])\d{3}(?:\1\d{3})*|[1-9]\d?(?:,\d\d)+,\d{3})"
+        r"(?:\.(?P<part>\d+))?",
+        re.ASCII,
+    ),
+    ",": re.compile(r"(?:\d+|[1-9]\d{0,2}([. '])\d{3}(?:\1\d{3})*)(?:,(?P<part>\d+))?", re.ASCII),
+}
+_PARTS = re.compile(r"([^0-9]{0,40})([0-9](?:[0-9.,' ]*[0-9])?)([^0-9]{0,40})")
+_SCIENTIFIC = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)?[eE][-+]?[0-9]{1,3}")
+_NOTHING = re.compile(r"[ -]*")
+_DAMAGED = re.compile(
+    r"[\W_]*\d[\d\W]*(?:[a-z][\d\W]*)?|\D{0,5}\d[\d., ]*[.,]\d\d\D{0,12}"
+    r"|#[a-z/0]+[!?]?|#+|n/?a|nan|-?inf|null|none|tb[acd]|\?+|-+",
+    re.IGNORECASE,
+)
+_DATE = re.compile(r"\d+([-./])\d+\1\d+\b.*|\d+[:/]\d+.*")
+
+
+class Notation(NamedTuple):
+    """All that an amount says apart from its digits."""
+
+    sign: int
+    places: dict[str, int]
+    """How many of the digits are decimals, under each decimal mark that the text allows."""
+    currency: str
+    side: str
+    """ "CR", "DR" or nothing."""
+
+
+@lru_cache(maxsize=4096)
+def notation(text: str) -> Notation | None:
+    """None unless the text is an amount. Which digits it has, other than zeros, does not matter."""
+    if not (parts := _PARTS.fullmatch(text.translate(_PLAIN).strip())):
+        return None
+    before, number, after = parts.groups()
+    frame, side = f"{before}#{after}", ""
+    if marked := re.fullmatch(r"(.*)([CD]R)\.?", frame, re.IGNORECASE):
+        # The code of the rupiah ends in DR.
+        frame, side = (frame, "") if frame.upper().endswith("IDR") else marked.groups()
+    named = sorted(map(currency, _CURRENCY.findall(frame)), key=lambda name: name == "USD")
+    frame = _CURRENCY.sub("", frame).replace(" ", "")
+    if before.endswith((".", ",")) and frame.count(before[-1] + "#"):
+        number, frame = f"0{before[-1]}{number}", frame.replace(before[-1] + "#", "#")
+    matches = {mark: pattern.fullmatch(number) for mark, pattern in _NUMBER.items()}
+    places = {mark: len(match["part"] or "") for mark, match in matches.items() if match}
+    if not places or frame not in _SIGNS or (side and frame != "#"):
+        return None
+    return Notation(_SIGNS[frame], places, named[0] if named else "", side.upper())
+
+
+def currency(text: str) -> str:
+    """One name for each currency, and nothing if the text is no currency."""
+    name = text.strip().upper()
+    return _SAME.get(name, name.rstrip(".")) if _CURRENCY.fullmatch(name) else ""
+
+
+def without_exponent(text: str) -> str:
+    """Writes 1.5e3 out. A spreadsheet's 1.23457E+11 has lost digits, and so stays unreadable."""
+    if not _SCIENTIFIC.fullmatch(text):
+        return text
+    number = Decimal(text.replace(",", "."))
+    if "E+" in text and int(number.as_tuple().exponent) > 0 and len(number.as_tuple().digits) > 1:
+        return text
+    # A fourth decimal keeps the point from being taken for a mark between thousands.
+    return re.sub(r"(\.\d{3})$", r"\g<1>0", f"{number:f}")
+
+
+def is_amount(text: str) -> bool:
+    return notation(without_exponent(text.strip())) is not None
+
+
+def is_empty(text: str) -> bool:
+    """Accounting formats show a dash for nothing."""
+    return _NOTHING.fullmatch(_CURRENCY.sub("", text.translate(_PLAIN))) is not None
+
+
+def is_meant_as_amount(text: str) -> bool:
+    """Whether this is an amount, a mistyped one or a stand-in for one, and so no name or date."""
+    text = text.strip()
+    return is_amount(text) or (
+        len(text) < 40 and bool(_DAMAGED.fullmatch(text)) and not _DATE.fullmatch(text)
+    )

@@ -1,0 +1,146 @@
+"""The command's answers, output and exit statuses."""
+
+import json
+import math
+import random
+import shlex
+
+import pytest
+
+import jaxss
+from jaxss._cli.main import run
+
+RNG = random.Random(0)
+HARD = " ".join(str(2 * RNG.getrandbits(200)) for _ in range(200)) + f" 1 --target {2**207 + 7}"
+
+
+@pytest.fixture
+def command(capsys):
+    def call(line):
+        status = run(shlex.split(line))
+        return status, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def answer(command):
+    def call(line, status=0):
+        result = command(f"{line} --json")
+        assert (result[0], result[2]) == (status, "")
+        return json.loads(result[1], parse_constant=pytest.fail)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("line", "total", "indices"),
+    [
+        ("0.10 0.20 1.10 2.20 --target 0.30", "0.30", [0, 1]),
+        ("240 130 -45 75 --target 325", "325", [0, 1, 2]),
+        ("5 -1,234.56 --target -$1,229.56 -.5", "-1229.56", [0, 1]),
+        ("1.125 2.250 --target 3.375", "3.375", [0, 1]),
+        ("7 -2 4 --target 5 --mode at_most", "5", [0, 1]),
+        ("49.99 30.02 20.50 70.00 --target 80 --tolerance 1", "80.01", [0, 1]),
+        ("2 3 4 6 20 --target 15 --mode at-most --size ..2", "10", [2, 3]),
+        ("12.40 18.75 22.10 31.05 --target 50 --mode at_least", "53.15", [2, 3]),
+        ("6 11 19 --target 15.5 --mode nearest", "17.0", [0, 1]),
+        ("1 2 3 6 --target 6 --fewest", "6", [3]),
+        ("1 2 3 6 --target 6 --size 3..", "6", [0, 1, 2]),
+        ("1.004 2.996 --target 4.001 --decimals 2", "4.00", [0, 1]),
+        ("0.00000001 5 --target 0.00000001", "0.00000001", [0]),
+    ],
+)
+def test_solve(answer, line, total, indices):
+    found = answer(f"solve {line}")
+    assert (found["status"], found["total"], found["bound"]) == ("optimal", total, total)
+    assert found["indices"] == indices
+
+
+def test_no_match_gives_the_nearest_sums(answer, command):
+    found = answer("solve 6 11 19 --target 15", status=1)
+    assert (found["found"], found["status"], found["total"]) == (False, "infeasible", None)
+    assert (found["below"]["total"], found["above"]["difference"]) == ("11", "2")
+    assert answer("solve 6 11 --target 20", status=1)["above"] is None
+    assert "4 below the target 15" in command("solve 6 11 19 --target 15")[1]
+
+
+def test_says_whether_the_match_is_the_only_one(answer, command):
+    values = "1.20 2.35 3.55 4.80 7.15"
+    assert "This is the only match." in command(f"solve {values} --target 1.20")[1]
+    assert "There are 3 matches." in command(f"solve {values} --target 8.35")[1]
+    assert answer(f"solve {values} --target 8.35 --fewest")["count"] == "2"
+    assert answer(f"solve {values} --target 8.40 --mode at_most")["count"] == "3"
+    assert answer(f"solve {values} --target 1.20 --tolerance 1.15")["count"] == "2"
+
+
+def test_another_match_is_found_where_counting_is_too_hard(answer):
+    values = random.Random(1).sample(range(10**7), 2000)
+    found = answer(f"solve {' '.join(map(str, values))} --target {sum(values) // 3}")
+    assert (found["unique"], found["count"]) == (False, None)
+
+
+@pytest.mark.parametrize("most", [2, 3, 10])
+def test_all_lists_distinct_matches(answer, most):
+    found = answer(f"solve 1.20 2.35 3.55 4.80 7.15 --target 8.35 --all {most}")
+    listed = {tuple(match["indices"]) for match in found["matches"]}
+    assert listed <= {(0, 4), (2, 3), (0, 1, 3)}
+    assert (len(listed), found["count"]) == (min(most, 3), "3")
+
+
+def test_count(command, answer):
+    assert command("count 0 0 2 3 5 --target 5") == (0, "8\n", "")
+    assert command("count 2 4 --target 5") == (0, "0\n", "")
+    assert answer(f"count {'1 ' * 60} --target 30")["count"] == str(math.comb(60, 30))
+    assert answer("count 1 2 3 --target 3 --mode at_most --size 1..")["count"] == "4"
+
+
+def test_limits_have_their_own_status(command, answer):
+    status, out, err = command(f"count {HARD} --work 0.01 --memory 10M")
+    assert (status, out) == (3, "")
+    assert "=" not in err
+    assert answer(f"solve {HARD} --time-limit 0.05", status=3)["status"] == "limit"
+    status, out, _ = command(f"solve {HARD} --time-limit 0.05 --mode at_most")
+    assert status == 3
+    assert "may not be the best" in out
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "required"),
+        ("solve 1 2", "--target"),
+        ("solve --target 1", "values or --file"),
+        ("solve 1 x --target 1", "value 2: 'x' is not an amount"),
+        ("solve 1,234 5 --target 5", "--decimal-mark"),
+        ("solve $1 £2 --target 3", "--currency any"),
+        ("solve 1 --target 1 --size 5..2", "--size"),
+        ("solve 1 --target 1 --tolerance -0.05", "--tolerance must not be negative, but is -0.05"),
+        ("solve 1 --target 1 --tolerance 1 --mode at_most", "--mode exact"),
+        ("solve 1 --target 1 --time-limit -1", "--time-limit"),
+        ("solve 1 --target 1 --memory lots", "--memory"),
+        ("count 1 --target 1 --mode nearest", "--mode"),
+        ("solve --file missing.csv --target 1", "missing.csv: No such file"),
+    ],
+)
+def test_a_mistake_gets_one_line(command, line, message):
+    status, out, err = command(line)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+def test_an_internal_error_is_not_taken_for_an_answer(command, monkeypatch):
+    monkeypatch.setattr(jaxss, "solve", None)
+    assert command("solve 1 --target 1")[:2] == (4, "")
+
+
+def test_text_from_a_file_cannot_steer_the_terminal(command, answer, tmp_path):
+    label = "\x1b[2J[bold]A\x07\x9b\u202e\nB"
+    path = tmp_path / "rows.csv"
+    path.write_text(f'Name,Amount\x1b[0m\n"{label}",5\nC,\x1b[1m\n', encoding="utf-8")
+    for flags in ("", "--skip 4", "--column \x1b", "--\x1b"):
+        _, out, err = command(f"solve --file {path} --target 5 {flags}")
+        assert (out + err).replace("\n", "").isprintable()
+    assert "[bold]A" in command(f"solve --file {path} --target 5 --skip 4")[1]
+    rows = answer(f"solve --file {path} --target 5 --skip 4")["rows"]
+    assert rows == [{"line": 2, "amount": "5", "labels": [label]}]
