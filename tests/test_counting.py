@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import jaxss
-from jaxss._plan.counting import engines
+from jaxss._plan.counting import engines, spectrum
 from tests import oracle
 
 MODES = ("exact", "at_most", "at_least")
-SCALES = {"lists": [3, 40, 2**40, 2**59, 2**90]}
+SCALES = {"lists": [3, 40, 2**40, 2**59, 2**90], "table": [3, 40, 2000]}
 
 
 def positions(bits):
@@ -36,20 +36,30 @@ def check_verbs(values, target, options):
             jaxss.sample(values, target, 1, **options)
 
 
-@pytest.mark.parametrize("engine", SCALES)
-def test_each_engine(engine, monkeypatch):
-    monkeypatch.setattr(engines, "ENGINES", {engine: engines.ENGINES[engine]})
+@pytest.fixture
+def engine(request, monkeypatch):
+    name, _, place = request.param.partition(" ")
+    monkeypatch.setattr(engines, "ENGINES", {name: engines.ENGINES[name]})
+    monkeypatch.setattr(spectrum, "ENGINES", {name: spectrum.ENGINES.get(name)})
+    if place:
+        monkeypatch.setattr(engines.table, "_place", lambda *_: getattr(engines.table, place))
+    return name
+
+
+@pytest.mark.parametrize("engine", ["lists", "table on_host", "table on_devices"], indirect=True)
+def test_each_engine(engine):
     rng = random.Random(engine)
     for _ in range(600):
         scale = rng.choice(SCALES[engine])
         check_verbs(*oracle.random_question(rng, rng.randint(0, 9), scale, MODES))
 
 
-def test_distribution():
+@pytest.mark.parametrize("engine", ["lists", "table on_host", "table on_devices"], indirect=True)
+def test_distribution(engine):
     rng = random.Random(1)
-    for _ in range(300):
+    for _ in range(150):
         values, _, options = oracle.random_question(
-            rng, rng.randint(0, 9), rng.choice([3, 40, 2**59, 2**70])
+            rng, rng.randint(0, 9), rng.choice(SCALES[engine])
         )
         size = options.get("size")
         expected = Counter(total for total, *_ in oracle.matching(values, 0, "nearest", size))

@@ -5,13 +5,13 @@ import numpy as np
 from jaxss._integers import Integers, integers
 from jaxss._plan.budget import Meter
 from jaxss._plan.counting.counted_sums import Stage, merged
-from jaxss._plan.counting.engines import lists
+from jaxss._plan.counting.engines import lists, table
 from jaxss._plan.counting.tally import Tally, extremes
 from jaxss._plan.reduce import common_divisor
 
 ADVICE = "Pass decimals= to round the values, or use count() or estimate() for one target."
 
-ENGINES = {"lists": lists}
+ENGINES = {"table": table, "lists": lists}
 
 
 def spectrum_of(values: Integers, sizes: range, meter: Meter) -> Stage:
