@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from jaxss._integers import Mask, total_of
-from jaxss._plan import planner
+from jaxss._plan import approximate, planner
 from jaxss._plan.budget import Meter, OutOfTime, TooHardError, checked_limit
 from jaxss._plan.search import Search
 from jaxss._problem.question import Question, Size, pose
@@ -40,6 +40,7 @@ def solve(
     size: Size = None,
     tolerance: Any = 0,
     fewest: bool = False,
+    epsilon: float | None = None,
     time_limit: float | None = None,
     decimals: int | None = None,
 ) -> Solution:
@@ -53,6 +54,9 @@ def solve(
         size: How many items: a count, or `(low, high)` with None for an open end.
         tolerance: How far an exact match may be from the target.
         fewest: Of the subsets with the best sum, find one with the fewest items.
+        epsilon: Settle for a total of at least 1 - epsilon of the best. It goes with
+            `mode="at_most"` and values from 0 up. The status is `"approximate"` unless the subset
+            was proved the best on the way.
         time_limit: Seconds, after which the best subset so far comes back with status `"limit"`.
         decimals: Round the values and the target to this many places first.
 
@@ -60,7 +64,8 @@ def solve(
         TooHardError: The cheap attempts failed, and a proof would be over a `budget`.
 
     Where many subsets hit the target, the cost is about one pass over the values. A proof takes
-    at most about the smaller of n x target / 32 and 2^(n/2) steps.
+    at most about the smaller of n x target / 32 and 2^(n/2) steps, and `epsilon` at most
+    about n / epsilon, however large the values are.
 
     >>> solve([8, 34, 4, 12, 5, 3], 7).indices
     (2, 5)
@@ -71,15 +76,45 @@ def solve(
     if not isinstance(fewest, bool | np.bool_):
         raise TypeError(f"fewest must be True or False, not {type(fewest).__name__}")
     question = pose(values, target, mode=mode, size=size, tolerance=tolerance, decimals=decimals)
-    return answer(question, meter, fewest)
+    if epsilon is None:
+        return answer(question, meter, fewest)
+    if mode != "at_most":
+        raise ValueError(f"epsilon goes with mode='at_most', not with mode={mode!r}")
+    if size is not None or fewest:
+        option = "fewest" if fewest else "size"
+        raise ValueError(f"epsilon does not go with {option}: its guarantee is for any subset")
+    return _approximate_answer(question, meter, approximate.cells_for(epsilon))
 
 
 def answer(question: Question, meter: Meter, fewest: bool = False) -> Solution:
     mask, bound, proved = _best_subset(question, meter)
     if fewest and proved and mask is not None:
         mask, proved = _fewest(question, mask, meter)
-    amounts = question.amounts
     status: Status = "limit" if not proved else "infeasible" if mask is None else "optimal"
+    return _solution(question, mask, bound, meter, status)
+
+
+def _approximate_answer(question: Question, meter: Meter, cells: int) -> Solution:
+    values = question.amounts.units
+    if values.min(initial=0) < 0:
+        position = int((values < 0).argmax())
+        value = question.amounts.total(int(values[position]))
+        raise ValueError(f"epsilon needs values from 0 up, but values[{position}] is {value}")
+    search = Search(values, question.low, question.high, meter)
+    with suppress(OutOfTime):
+        approximate.settle_roughly(search, cells)
+    if search.mask is None:
+        return _solution(question, None, None, meter, "infeasible")
+    if search.done:
+        return _solution(question, search.mask, search.floor - 1, meter, "optimal")
+    status: Status = "approximate" if approximate.is_close(search, cells) else "limit"
+    return _solution(question, search.mask, search.cap, meter, status)
+
+
+def _solution(
+    question: Question, mask: Mask | None, bound: int | None, meter: Meter, status: Status
+) -> Solution:
+    amounts = question.amounts
     limit = None if bound is None else amounts.total(bound)
     if mask is None:
         return Solution(False, None, (), limit, meter.method, status)
