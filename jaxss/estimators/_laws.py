@@ -1,0 +1,162 @@
+"""The paper's three parametric laws, each as the normal score of its distribution function.
+
+A score keeps both tails, far beyond where their chances underflow.
+"""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import scipy
+from numpy.polynomial.polynomial import polyval
+
+from jaxss.estimators._box import Floats
+from jaxss.estimators._sizewise import Population, Sizes, SizewiseMethod, checked_number
+
+_EXACT_UNIFORMS = 100
+_EXACT_SHAPE = 10**4
+
+
+class _Law(SizewiseMethod):
+    @abstractmethod
+    def scores(self, population: Population, sizes: Sizes, sums: Floats) -> Floats:
+        """The z at which the normal distribution function equals this law's at `sums`."""
+
+    def log_chances(
+        self, population: Population, sizes: Sizes, lower: Floats, upper: Floats, seed: int
+    ) -> Floats:
+        start, stop = (
+            sums if np.isinf(sums).all() else self.scores(population, sizes, sums)
+            for sums in (lower, upper)
+        )
+        above = start > -stop
+        far = scipy.special.log_ndtr(np.where(above, -stop, start))
+        near = scipy.special.log_ndtr(np.where(above, -start, stop))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(far < near, near + np.log(-np.expm1(far - near)), -math.inf)
+
+
+@dataclass(frozen=True)
+class Normal(_Law):
+    """The normal law with the exact mean and variance of each size's sum."""
+
+    name: ClassVar[str] = "normal"
+
+    def scores(self, population: Population, sizes: Sizes, sums: Floats) -> Floats:
+        return (sums - population.mean(sizes)) / np.sqrt(population.variance(sizes))
+
+
+@dataclass(frozen=True)
+class IrwinHall(_Law):
+    """Sums of independent uniform draws, by default between the least and the greatest value."""
+
+    low: float | None = None
+    high: float | None = None
+    name: ClassVar[str] = "irwin_hall"
+
+    def __post_init__(self) -> None:
+        checked_number(self.low, "low")
+        checked_number(self.high, "high")
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise ValueError(f"low must be less than high, but they are {self.low}, {self.high}")
+
+    def scores(self, population: Population, sizes: Sizes, sums: Floats) -> Floats:
+        low = 0 if self.low is None else population.position(float(self.low))
+        high = 1 if self.high is None else population.position(float(self.high))
+        if low >= high:
+            raise ValueError(f"{self} has no room between its given and its fitted end")
+        standard = (sums - sizes * low) / (high - low)
+        nearer = np.minimum(standard, sizes - standard)
+        scores = np.full(len(sizes), -math.inf)
+        for form, chosen in (
+            (_few_uniforms, (nearer > 0) & (sizes <= _EXACT_UNIFORMS)),
+            (_many_uniforms, (nearer > 0) & (sizes > _EXACT_UNIFORMS)),
+        ):
+            if chosen.any():
+                scores[chosen] = form(sizes[chosen], nearer[chosen])
+        return np.where(nearer < standard, -scores, scores)
+
+
+@dataclass(frozen=True)
+class ChiSquare(_Law):
+    """Sums of independent chi-square draws. `df` is by default the mean of the values."""
+
+    df: float | None = None
+    name: ClassVar[str] = "chi_square"
+
+    def __post_init__(self) -> None:
+        checked_number(self.df, "df", positive=True)
+
+    def scores(self, population: Population, sizes: Sizes, sums: Floats) -> Floats:
+        if population.origin < 0:
+            raise ValueError("values must not be negative for method='chi_square'")
+        if not 1e-100 < (one := population.length(1)) < 1e100 or population.origin > 10**100:
+            raise ValueError("values must be within 1e-100..1e100 for method='chi_square'")
+        zero = population.position(0)
+        df = (population.x.mean() - zero) / one if self.df is None else float(self.df)
+        return _gamma(sizes * df / 2, np.clip((sums - sizes * zero) / one / 2, 0, 1e300))
+
+
+def _few_uniforms(sizes: Sizes, sums: Floats) -> Floats:
+    """By a recurrence with no negative term; the textbook series cancels."""
+    shifted = sums[:, None] - np.arange(math.ceil(sums.max()) + 1)[None, :]
+    log_cdf = np.where(shifted > 0, 0, -math.inf)
+    found = np.empty(len(sizes))
+    with np.errstate(divide="ignore"):
+        for size in range(1, sizes.max() + 1):
+            share = np.clip(shifted[:, :-1] / size, 0, 1)
+            log_cdf[:, :-1] = np.logaddexp(
+                np.log(share) + log_cdf[:, :-1], np.log1p(-share) + log_cdf[:, 1:]
+            )
+            found[sizes == size] = log_cdf[sizes == size, 0]
+    return scipy.special.ndtri_exp(found)
+
+
+def _many_uniforms(sizes: Sizes, sums: Floats) -> Floats:
+    """By the saddlepoint of a uniform draw from -1..1, for sums up to the mean."""
+    gap = np.clip(2 * sums / sizes, 1e-100, 1 - 1e-9)
+    mean = 1 - gap
+    tilt = mean * (3 - mean**2) / (gap * (1 + mean))
+    for _ in range(3):
+        _, shortfall, variance = _tilted_uniform(tilt)
+        tilt = np.where(mean < 1e-4, tilt, tilt + (shortfall - gap) / variance)
+    rate, _, variance = _tilted_uniform(tilt)
+    return -_corrected(np.sqrt(2 * sizes * rate), np.log(tilt**2 * variance / (2 * rate)) / 2)
+
+
+def _tilted_uniform(tilt: Floats) -> tuple[Floats, Floats, Floats]:
+    """The rate function, 1 - the mean, and the variance, by series where the formulas cancel."""
+    square, tail = np.minimum(tilt, 1) ** 2, np.exp(-2 * tilt)
+    odds, small = tail / -np.expm1(-2 * tilt), tilt < 0.1
+    series = np.array([1 / 3, -1 / 45, 2 / 945, -1 / 4725, 2 / 93555])
+    odd = 2 * np.arange(len(series)) + 1
+    rate = 2 * tilt * odds - 1 + np.log(2 * tilt * (1 + odds))
+    return (
+        np.where(small, square * polyval(square, series * odd / (odd + 1)), rate),
+        np.where(small, 1 - tilt * polyval(square, series), 1 / tilt - 2 * odds),
+        np.where(small, polyval(square, series * odd), tilt**-2 - 4 * odds * (1 + odds)),
+    )
+
+
+def _gamma(shapes: Floats, sums: Floats) -> Floats:
+    """Exact, except by the saddlepoint where the shape is large or the tail underflows."""
+    ratio = np.maximum(sums / shapes, 1e-300)
+    excess = np.where(ratio == 1, 1e-15, ratio - 1)
+    small = np.clip(excess, -1e-3, 1e-3)
+    log_squeeze = np.log1p(small * polyval(small, [-2 / 3, 1 / 2, -2 / 5, 1 / 3]))
+    wide = np.abs(excess) > 1e-3
+    rate = excess[wide] - np.log(ratio[wide])
+    log_squeeze[wide] = np.log(2 * rate) - 2 * np.log(np.abs(excess[wide]))
+    scores = _corrected(excess * np.sqrt(shapes) * np.exp(log_squeeze / 2), -log_squeeze / 2)
+    exact = (shapes <= _EXACT_SHAPE) & (np.abs(scores) < 35)
+    below = scipy.special.gammainc(shapes[exact], sums[exact])
+    above = scipy.special.gammaincc(shapes[exact], sums[exact])
+    scores[exact] = np.sign(above - below) * scipy.special.ndtri(np.minimum(below, above))
+    return np.where(sums > 0, scores, -math.inf)
+
+
+def _corrected(root: Floats, log_ratio: Floats) -> Floats:
+    """Barndorff-Nielsen's score, from the likelihood root and log(Wald's statistic / root)."""
+    return root + log_ratio / root

@@ -1,0 +1,184 @@
+"""Independent coin tosses, one for each item, biased so that they tend to land in a box.
+
+An item of value x is taken with log odds `slope` x + `bias`. A subset's chance then depends only on
+its sum and size, so the count is
+
+    exp(entropy) E[exp(-slope (sum - mean sum) - bias (size - mean size)); the subset is in the box]
+
+for any slope and bias. Those of greatest entropy keep the weight in the brackets at most 1.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jaxss._integers import Integers
+from jaxss._plan.reduce import common_divisor
+from jaxss.estimators._box import Box, Floats, scaled
+
+_NEWTON_STEPS = 200
+
+
+@dataclass(frozen=True)
+class Tilt:
+    """The tosses, on distinct values. A value is `origin` + `divisor` x `units`.
+
+    With sizes, the origin is the weighted mean, which leaves sum and size almost uncorrelated.
+    """
+
+    box: Box
+    origin: int
+    divisor: int
+    units: Integers
+    scale: int
+    x: Floats
+    """`units` / `scale`. Sums, slopes and frequencies all refer to these."""
+    copies: Floats
+    slope: float
+    bias: float
+
+    @cached_property
+    def log_odds(self) -> Floats:
+        return self.slope * self.x + self.bias
+
+    @cached_property
+    def chance(self) -> Floats:
+        return _sigmoid(self.log_odds)
+
+    @cached_property
+    def variance(self) -> Floats:
+        """Of the number of copies that are taken."""
+        odds = np.exp(-np.abs(self.log_odds))
+        return self.copies * odds / (1 + odds) ** 2
+
+    @cached_property
+    def mean_sum(self) -> float:
+        return dot(self.copies * self.chance, self.x)
+
+    @cached_property
+    def mean_size(self) -> float:
+        return dot(self.copies, self.chance)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """Of the sum and the size."""
+        return _second_moments(self.variance, self.x)
+
+    @cached_property
+    def log_bound(self) -> float:
+        """The entropy of the tosses, with the box's factor: the log count is no greater."""
+        entropy = dot(self.copies, _softplus(self.log_odds) - self.chance * self.log_odds)
+        return self.box.log_factor + entropy
+
+    @property
+    def step(self) -> float:
+        """The distance between neighbouring sums."""
+        return max(1 / self.scale, 1e-200)
+
+    def radii(self, x: Floats, chance: float) -> tuple[float, float]:
+        """How far below and above its mean a sum of `x` stays, but for this chance on each side."""
+        depth, variance = -math.log(chance), dot(self.variance, x * x)
+        skew = depth * float(np.abs(x).max()) / 3
+        bernstein = skew + math.sqrt(skew**2 + 2 * depth * variance)
+        if skew**2 <= variance:
+            return bernstein, bernstein
+        offset, mean = dot(self.copies, _softplus(self.log_odds)), dot(self.copies * self.chance, x)
+
+        def chernoff(rate: float) -> float:
+            log_moment = dot(self.copies, _softplus(self.log_odds + rate * x)) - offset
+            return (log_moment - rate * mean + depth) / abs(rate)
+
+        rates = depth / bernstein * 2.0 ** np.arange(8)
+        return min(map(chernoff, -rates)), min(map(chernoff, rates))
+
+
+def tilted(box: Box) -> Tilt:
+    """The tosses of greatest entropy whose mean lies in a `tightened` box."""
+    starts = np.flatnonzero(np.append(True, box.values[1:] != box.values[:-1]))
+    values, copies = box.values[starts], np.diff(starts, append=len(box.values)).astype(float)
+    items, total = len(box.values), int(box.values.sum())
+    if len(box.sizes) == 1:
+        size = box.sizes[0]
+    else:
+        scale = _largest(values)
+        x = scaled(values, scale)
+        aim = min(max(total, 2 * box.low), 2 * box.high) / (2 * scale)
+        tilt = Tilt(box, 0, 1, values, scale, x, copies, _newton(x, copies, aim)[0], 0)
+        if not box.sized:
+            return tilt
+        if box.sizes[0] <= tilt.mean_size <= box.sizes[-1]:
+            return _centred(tilt)
+        size = box.sizes[0] if tilt.mean_size < box.sizes[0] else box.sizes[-1]
+    origin = int(values[len(values) // 2])
+    scale = _largest(units := values - origin)
+    x = scaled(units, scale)
+    nearest = min(max(total * size, box.low * items), box.high * items)
+    aim = (nearest - origin * size * items) / (items * scale)
+    return _centred(Tilt(box, origin, 1, units, scale, x, copies, *_newton(x, copies, aim, size)))
+
+
+def dot(left: Floats, right: Floats) -> float:
+    """BLAS would wake its threads, which takes longer than the product."""
+    return float(np.einsum("i,i", left, right))
+
+
+def _centred(tilt: Tilt) -> Tilt:
+    """The same tosses, with the origin at the weighted mean and the divisor of the differences."""
+    first = int(tilt.units[0])
+    units = tilt.units - first
+    divisor = common_divisor(units) or 1
+    span = _largest(units := units // divisor if divisor > 1 else units)
+    share = dot(tilt.variance, scaled(units, span)) / tilt.variance.sum()
+    middle = (round(share * 2**53) * span + 2**52) >> 53
+    scale = _largest(units := units - middle)
+    shift = first + middle * divisor
+    slope = tilt.slope * (divisor * scale / tilt.scale)
+    bias = tilt.bias + tilt.slope * (shift / tilt.scale)
+    x = scaled(units, scale)
+    return Tilt(tilt.box, tilt.origin + shift, divisor, units, scale, x, tilt.copies, slope, bias)
+
+
+def _largest(ascending: Integers) -> int:
+    return max(int(ascending[-1]), -int(ascending[0]), 1)
+
+
+def _newton(x: Floats, copies: Floats, aim: float, size: int | None = None) -> tuple[float, float]:
+    """The slope, and with a size the bias, at which the mean sum is `aim`."""
+    free = 1 if size is None else 2
+    goal = np.array([aim, size or 0])
+    point = np.array([0.0, 0 if size is None else math.log(size / (copies.sum() - size))])
+
+    def objective(point: Floats) -> float:
+        return dot(copies, _softplus(point[0] * x + point[1])) - float(point @ goal)
+
+    for _ in range(_NEWTON_STEPS):
+        chance = _sigmoid(point[0] * x + point[1])
+        taken = copies * chance
+        gradient = (np.array([dot(taken, x), taken.sum()]) - goal)[:free]
+        curvature = _second_moments(taken * (1 - chance), x)[:free, :free]
+        curvature += np.diag(1e-12 * curvature.diagonal() + 1e-300)
+        move = np.append(np.linalg.solve(curvature, gradient), 0)[:2]
+        # A move that changes no log odds by more than 1 is sure to go downhill.
+        reach = max(abs(move[0] * x[0] + move[1]), abs(move[0] * x[-1] + move[1]))
+        height = objective(point) if reach > 1 else 0
+        while reach > 1 and not objective(point - move) < height:
+            move, reach = move / 2, reach / 2
+        point -= move
+        if gradient @ move[:free] < 1e-8:
+            break
+    return float(point[0]), float(point[1])
+
+
+def _second_moments(weights: Floats, x: Floats) -> Floats:
+    weighted = weights * x
+    return np.array([[dot(weighted, x), weighted.sum()], [weighted.sum(), weights.sum()]])
+
+
+def _sigmoid(log_odds: Floats) -> Floats:
+    return 1 / (1 + np.exp(np.minimum(-log_odds, 700)))
+
+
+def _softplus(log_odds: Floats) -> Floats:
+    return np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
