@@ -43,7 +43,8 @@ class Column:
             self._text = "\0".join(map(without_exponent, cells)).encode(errors="replace")
         shapes = self._text.translate(_TO_SHAPE).split(b"\0") if cells else []
         kinds = {shape: kind for kind, shape in enumerate(dict.fromkeys(shapes))}
-        self._kinds = np.fromiter(map(kinds.__getitem__, shapes), np.intp, len(shapes))
+        self.kinds = np.fromiter(map(kinds.__getitem__, shapes), np.intp, len(shapes))
+        """For each cell, the position of its notation."""
         self._notations = [notation(shape.decode()) for shape in kinds]
 
     @property
@@ -52,7 +53,7 @@ class Column:
 
     def positions(self, test: Callable[[Notation | None], object]) -> list[int]:
         passed = np.array([bool(test(written)) for written in self._notations], np.bool_)
-        return np.flatnonzero(passed[self._kinds]).tolist()
+        return np.flatnonzero(passed[self.kinds]).tolist()
 
     def describe(self, position: int) -> str:
         return f"{self.where(position)}: {quoted(self.cells[position])}"
@@ -69,7 +70,7 @@ class Column:
         places = self._places(convention)
         finest = max(places, default=0)
         if finest > MAX_EXPONENT:
-            at = int(np.argmax(self._kinds == places.index(finest)))
+            at = int(np.argmax(self.kinds == places.index(finest)))
             raise ValueError(f"{self.describe(at)} has more than {MAX_EXPONENT} decimals")
         factors = [
             sign * 10 ** (finest - own)
@@ -78,7 +79,7 @@ class Column:
         digits = self._text.translate(None, _NOT_DIGITS).split(b"\0") if self.cells else []
         dtype = np.int64 if max(map(len, digits), default=0) + finest < 19 else object
         units = np.fromiter(map(int, digits), dtype, len(digits))
-        return Amounts(integers(units * np.array(factors, dtype)[self._kinds]), finest, False)
+        return Amounts(integers(units * np.array(factors, dtype)[self.kinds]), finest, False)
 
     def _places(self, convention: Convention) -> list[int]:
         if not (mark := self.decimal_mark(convention) or ""):

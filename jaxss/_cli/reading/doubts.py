@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import accumulate
+from itertools import accumulate, compress
 
 from jaxss._cli.reading.column import Column
 from jaxss._cli.reading.layout import Layout
 from jaxss._cli.reading.notation import is_amount
+from jaxss._cli.reading.table import SAMPLE
 from jaxss._cli.text import line_list, quoted
 from jaxss._integers import Integers
 
@@ -25,6 +26,7 @@ _ONLY_A_TOTAL = re.compile(
     r"(?:[\W\d]*|\W+(?:for|of|as|at)\b.*)"
 )
 _NAMES_A_TOTAL = re.compile(rf"\b(?:{_TOTAL})\b")
+_TAIL = re.compile(r"[0-9]{2,3}(?![-/:0-9])")
 _FLOAT_NOISE = re.compile(r"[.,][0-9]*(?:0{8}[0-9]{0,5}[1-9]|9{8})")
 
 
@@ -47,6 +49,23 @@ def check_widths(layout: Layout) -> None:
                 f"line {line}: the row has {len(row)} cells, but the table has {width}. Put"
                 f" quotation marks around a cell that holds {body.delimiter!r}, name the"
                 f" --delimiter, or pass --skip {line} to leave the row out"
+            )
+
+
+def check_cut(layout: Layout) -> None:
+    """Where rows may end early, an amount that a comma has cut in two leaves no row too long."""
+    body, column = layout.body, layout.column
+    if body.delimiter != ",":
+        return
+    after, top = body.column(column + 1), body[:SAMPLE].column(column + 1)
+    if 2 * sum(map(is_amount, top)) > len(top):
+        return
+    for at in compress(range(len(after)), map(_TAIL.match, after)):
+        whole = ",".join(body.rows[at][column : column + 2])
+        if "." not in body.rows[at][column] and is_amount(whole):
+            raise ValueError(
+                f"line {body.lines[at]}: {quoted(whole)} could be one amount. Put quotation marks"
+                " around it, or pass --delimiter comma if these are two cells"
             )
 
 
@@ -77,17 +96,17 @@ def _totals(layout: Layout, units: Integers) -> Iterator[tuple[int, str]]:
     for at, row in enumerate(rows):
         if not mentions.search("".join(row).lower()):
             continue
-        # "Total Fitness Ltd" is a customer, unless it is the sum of the rows just above it.
-        adds_up = (
-            first_at.get(2 * sums[at] - sums[at + 1], at) < at - 1
-            or 2 * sums[at + 1] - 2 * sums[at] == sums[-1]
-        )
+        # "Total Fitness Ltd" is a customer, unless its amount is one that a total would have.
+        amount = sums[at + 1] - sums[at]
+        adds_up = at > 1 and first_at.get(sums[at] - amount, at) < at - 1
+        if at in (0, len(rows) - 1) and len(rows) > 2:
+            adds_up |= 2 * amount >= sums[-1] > 0
         for cell in row:
             label = cell.strip().lower()[:200]
             if _ONLY_A_TOTAL.fullmatch(label) or re.search(r"\btotal:?$", label):
                 yield at, f"it is labelled {quoted(cell)}"
             elif adds_up and _NAMES_A_TOTAL.search(label):
-                yield at, f"it is labelled {quoted(cell)} and is the sum of other rows"
+                yield at, f"it is labelled {quoted(cell)} and can be the sum of other rows"
 
 
 def check_float_noise(column: Column) -> None:

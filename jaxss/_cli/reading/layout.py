@@ -76,7 +76,10 @@ def _position(top: Table, column: str | None) -> int | None:
 
 
 def _after_name(top: Table, name: str) -> int:
-    return next((at + 1 for at, row in enumerate(top.rows) if name in map(_key, row)), 0)
+    """A summary above the table may hold the name too, so the row with the most words wins."""
+    found = [at for at, row in enumerate(top.rows) if name in map(_key, row)]
+    words = {at: _filled(top.rows[at]) - sum(map(is_amount, top.rows[at])) for at in found}
+    return max(words, key=words.__getitem__, default=-1) + 1
 
 
 def _filled(row: list[str]) -> int:
@@ -98,7 +101,7 @@ def _guess_header(top: Table) -> tuple[int, list[str]]:
         return 0, []
     names = top.rows[header]
     width = min(multimode(map(len, top.rows[start:])), default=0)
-    is_title = _filled(names) == 1 and width > len(names)
+    is_title = _filled(names) == 1 and (width > len(names) or (width > 1 and names[0].strip()))
     return (start, []) if is_title else (header + 1, names)
 
 
@@ -136,7 +139,7 @@ def _only_amounts(names: list[str], top: Table) -> int:
             named.append(index)
         elif not cells or 2 * sum(map(_is_number, cells)) < len(cells):
             continue
-        elif name is not None and _IDENTIFIER_NAME.search(name) and "".join(cells).isdigit():
+        elif name is not None and _IDENTIFIER_NAME.search(name) and not _has_cents(cells):
             identifiers.append(index)
         else:
             numeric.append(index)
@@ -148,7 +151,14 @@ def _only_amounts(names: list[str], top: Table) -> int:
         )
     listed = ", ".join(_column_name(names, index) for index in found[:30])
     cause = f"columns {listed} all hold numbers" if found[1:] else f"only {listed} holds numbers"
-    raise ValueError(f"line {top.lines[0]}: {cause}. Say which has the amounts with --column")
+    other = "" if top.rows[1:] or names else ", or put one amount on each line"
+    if top.delimiter == "," and is_amount(",".join(top.rows[0])):
+        other = ", or pass --delimiter none if each line is one amount"
+    raise ValueError(f"line {top.lines[0]}: {cause}. Name the amounts' --column{other}")
+
+
+def _has_cents(cells: list[str]) -> bool:
+    return any(_is_number(cell) and not re.fullmatch(r"\d+(\.0)?", cell) for cell in cells)
 
 
 def _is_number(cell: str) -> bool:

@@ -7,10 +7,10 @@ from decimal import Decimal
 
 import numpy as np
 
-from jaxss._cli.reading import doubts
+from jaxss._cli.reading import currencies, doubts
 from jaxss._cli.reading.column import Column, Convention, read_amount
 from jaxss._cli.reading.layout import Layout, find_layout
-from jaxss._cli.reading.notation import currency, is_empty, notation
+from jaxss._cli.reading.notation import is_empty, notation
 from jaxss._cli.reading.table import Table, read_table
 from jaxss._cli.text import counted, line_list, quoted
 from jaxss._problem.amounts import Amounts
@@ -43,7 +43,7 @@ def from_arguments(options: Namespace) -> Ledger:
     """On a command line, 1.125 has three decimals unless another value has a decimal comma."""
     column = Column([value.strip() for value in options.values], lambda at: f"value {at + 1}")
     if options.currency != "ANY":
-        _check_one_currency(column, _currencies(column), "")
+        currencies.check_one(column, currencies.of_amounts(column), can_filter=False)
     usual = None if "," in "".join([*options.values, options.target]) else "."
     return _ledger(column, options, usual)
 
@@ -64,16 +64,17 @@ def from_file(options: Namespace) -> Ledger:
         layout, left_out["--skip-empty"] = _without(layout, unreadable)
         column = _column(layout)
     if options.currency != "ANY":
-        currencies = _currency_column(layout) or _currencies(column)
+        names = currencies.of_rows(layout, column)
         if options.currency:
-            others = [at for at, name in enumerate(currencies) if name != options.currency]
+            others = [at for at, name in enumerate(names) if name != options.currency]
             layout, left_out["--currency"] = _without(layout, others)
             column = _column(layout)
         else:
-            _check_one_currency(column, currencies, "--currency {} to use only its rows, or ")
+            currencies.check_one(column, names, can_filter=True)
     if not column.cells:
         raise ValueError("no row is left with an amount")
     if options.delimiter is None:
+        doubts.check_cut(layout)
         doubts.check_spaced(layout, column)
     if options.decimals is None and options.tolerance is None:
         doubts.check_float_noise(column)
@@ -121,44 +122,14 @@ def _check_empty(column: Column, unreadable: list[int], body: Table, allowed: bo
         )
 
 
-def _currencies(column: Column) -> list[str]:
-    """The currency of each amount, or nothing if none has one."""
-    if not (named := {written.currency for written in column.notations} - {""}):
-        return []
-    names = np.full(len(column.cells), "", object)
-    for name in named:
-        names[column.positions(lambda n, name=name: n and n.currency == name)] = name  # type: ignore[misc]
-    return names.tolist()
-
-
-def _check_one_currency(column: Column, currencies: list[str], choice: str) -> None:
-    named = [name for name in dict.fromkeys(currencies) if name]
-    if len(named) > 1:
-        raise ValueError(
-            f"{column.describe(currencies.index(named[1]))} is in {named[1]}, but"
-            f" {column.where(currencies.index(named[0]))} is in {named[0]}. Pass"
-            f" {choice.format(named[0])}--currency any to add up different currencies"
-        )
-
-
-def _currency_column(layout: Layout) -> list[str]:
-    """Of several such columns, the one nearest to the amounts is theirs."""
-    first = layout.body.rows[0] if layout.body.rows else []
-    for index in sorted(range(len(first)), key=lambda index: abs(index - layout.column - 0.1)):
-        if currency(first[index]):
-            cells = layout.body.column(index)
-            names = {cell: currency(cell) or cell.upper() for cell in set(cells)}
-            if all(len(name) <= 3 for name in names.values()):
-                return [names[cell] for cell in cells]
-    return []
-
-
 def _signed(ledger: Ledger, layout: Layout) -> Ledger:
     """Some banks write every amount as positive, and its side in another column."""
     units, negative, body = ledger.amounts.units, ledger.convention.negative, layout.body
     for index, cell in enumerate(body.rows[0]):
         if cell.strip().upper() not in _SIDES or units.min() < 0:
             continue
+        if len(cell.strip()) == 1 and not ledger.amounts.places and not negative:
+            continue  # Beside whole numbers, C and D are more likely names.
         sides = [_SIDES.get(cell.upper()) for cell in body.column(index)]
         if None in sides or (len(set(sides)) == 1 and not negative):
             continue

@@ -35,7 +35,8 @@ _PARTS = re.compile(r"([^0-9]{0,40})([0-9](?:[0-9.,' ]*[0-9])?)([^0-9]{0,40})")
 _SCIENTIFIC = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]+)?[eE][-+]?[0-9]{1,3}")
 _NOTHING = re.compile(r"[ -]*")
 _DAMAGED = re.compile(
-    r"[\W_]*\d[\d\W]*(?:[a-z][\d\W]*)?|\D{0,5}\d[\d., ]*[.,]\d\d\D{0,12}"
+    r"[\W_]*\d[\d\W]*(?:[a-z][\d\W]*)?|\D{0,12}\d[\d., ]*[.,]\d\d\D{0,12}"
+    r"|(?:about|approx|around|ca|est)\W+\d.*"
     r"|#[a-z/0]+[!?]?|#+|n/?a|nan|-?inf|null|none|tb[acd]|\?+|-+",
     re.IGNORECASE,
 )
@@ -56,7 +57,9 @@ class Notation(NamedTuple):
 @lru_cache(maxsize=4096)
 def notation(text: str) -> Notation | None:
     """None unless the text is an amount. Which digits it has, other than zeros, does not matter."""
-    if not (parts := _PARTS.fullmatch(text.translate(_PLAIN).strip())):
+    # An apostrophe, or ="...", tells a spreadsheet to leave the text as it is.
+    text = re.sub(r"^'|^=\"(.*)\"$", r"\1", text.translate(_PLAIN).strip())
+    if not (parts := _PARTS.fullmatch(text)):
         return None
     before, number, after = parts.groups()
     frame, side = f"{before}#{after}", ""

@@ -105,7 +105,7 @@ def _delimiter(lines: list[str]) -> str:
     by_comma = [row for row in _reader(lines, ",") if len(row) > 1]
     for delimiter in "\t;|":
         rows = list(_reader(lines, delimiter))
-        split = [row for row in rows if len(row) > 1]
+        split = [row for row in rows if len(row) > 1 and not row[0].endswith(",")]
         with_amounts = sum(any(map(is_amount, row)) for row in split)
         with_digits = sum(bool(re.search("[0-9]", "".join(row))) for row in rows)
         if split and (2 * with_amounts > with_digits or len(split) >= max(len(by_comma), 2)):
@@ -122,6 +122,8 @@ def _commas_divide(lines: list[str]) -> bool:
     at = lines.index(inside[0])
     if at and re.search(r",(?! )", lines[at - 1]) and _has_free_comma(lines[at - 1]):
         return True
+    if at and "," not in lines[at - 1] and 2 * len(inside) > len(numbered):
+        return False
     # Row numbers before the comma make 1,50 2,75 3,20 a table.
     heads = [int(head[1]) for line in inside if (head := re.match(r"([0-9]{1,9}),", line))]
     if (
