@@ -77,7 +77,10 @@ def cp_sat(instance: Instance) -> Solver:
 
 
 def flsss(instance: Instance) -> Solver:
-    """Looks only for a sum at the target or within the tolerance, not for the best other one."""
+    """Looks only for a sum at the target or within the tolerance, not for the best other one.
+
+    It runs on one thread: with its default of several, it sometimes waits for ever.
+    """
     import flsss
 
     within(62, instance)
@@ -89,7 +92,7 @@ def flsss(instance: Instance) -> Solver:
 
     def solve() -> Iterable[int] | None:
         for size in sizes:
-            if found := flsss.gen(values, low, high, len=size, n_solutions=1, time_limit=3600):
+            if found := flsss.gen(values, low, high, len=size, n_solutions=1, n_threads=1):
                 return found[0]
         return None
 
@@ -104,8 +107,7 @@ def mtsl(instance: Instance) -> Solver:
             return range(len(weights))
         return np.flatnonzero(solve_subset_sum(weights, cap, method_kwargs={"require_exact": 1}))
 
-    if max(abs(instance.target), *map(abs, instance.values)) >= 2**31:
-        raise NotApplicable
+    within(31, instance)
     return as_knapsack(solve, instance)
 
 

@@ -18,11 +18,13 @@ def integers(array: NDArray[Any]) -> Integers:
     largest = max(int(array.max(initial=0)), -int(array.min(initial=0)))
     if largest * len(array) >= WORD_LIMIT and sum(map(abs, array.tolist())) >= WORD_LIMIT:
         return array.astype(object, copy=False)
+    if array.dtype == np.uint64:
+        return array.view(np.int64)
     return array.astype(np.int64, copy=False)
 
 
 def total_of(values: Integers, mask: Mask) -> int:
-    return int(values[mask].sum() if values.dtype == object else np.dot(values, mask))
+    return int(values[mask].sum() if values.dtype == object else np.einsum("i,i", values, mask))
 
 
 def mask_of(positions: Any, length: int) -> Mask:

@@ -7,7 +7,7 @@ import pytest
 
 import jaxss
 from jaxss._integers import integers
-from jaxss._plan import branch, engines, few, planner, reduce, residues, sized
+from jaxss._plan import branch, engines, few, planner, reduce, residues, sieve, sized
 from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 from jaxss._plan.core import try_core
 from jaxss._plan.search import Search
@@ -38,6 +38,7 @@ def no_attempts(monkeypatch):
     [
         ("big_integer", [5, 100, 5000]),
         ("table", [5, 100, 2000]),
+        ("sifted", [5, 1000, 2**40, 2**59, 2**100]),
         ("halves", [5, 1000, 2**40, 2**59, 2**100]),
         ("slabs", [5, 1000, 2**40, 2**56]),
     ],
@@ -51,7 +52,7 @@ def test_each_engine(engine, scales, x64, no_attempts, monkeypatch):
 
 
 def test_few_of_many(x64, no_attempts, monkeypatch):
-    monkeypatch.setattr(few, "cost", lambda _, size: Cost(0) if size > 1 else IMPOSSIBLE)
+    monkeypatch.setattr(few, "cost", lambda *_: Cost(0))
     rng = random.Random(x64)
     methods = [check_solve(rng, rng.randint(4, 12), rng.choice([9, 2**70])) for _ in range(300)]
     assert methods.count("few") > 15
@@ -60,6 +61,8 @@ def test_few_of_many(x64, no_attempts, monkeypatch):
 def test_branching(monkeypatch):
     real = branch.try_branching
     monkeypatch.setattr(branch, "try_branching", lambda search, _, size: real(search, 1e9, size))
+    monkeypatch.setattr(planner, "try_core", lambda *_: None)
+    monkeypatch.setattr(few, "cost", lambda *_: IMPOSSIBLE)
     monkeypatch.setattr(planner, "_FIRST_CORE", 1)
     rng = random.Random(3)
     methods = [check_solve(rng, rng.randint(4, 11), rng.choice([50, 2**70])) for _ in range(400)]
@@ -71,6 +74,8 @@ def test_whole_planner(first_core, monkeypatch):
     """A small first core sends small instances down the paths that large ones take."""
     monkeypatch.setattr(planner, "_FIRST_CORE", first_core)
     monkeypatch.setattr(planner, "_ATTEMPTS_SHARE", 10)
+    monkeypatch.setattr(planner, "_MAX_ATTEMPTS_SECONDS", 0.002)
+    monkeypatch.setattr(few, "_MAX_SIZE", 1)
     rng = random.Random(first_core)
     scales = [3, 40, 10**4, 2**40, 2**59, 2**90]
     methods = {check_solve(rng, rng.randint(0, 11), rng.choice(scales)) for _ in range(800)}
@@ -135,4 +140,17 @@ def test_slabs_hand_over_where_the_leading_bits_say_nothing(no_attempts, monkeyp
     values = [(rng.randint(1, 9) << 100) + rng.getrandbits(20) for _ in range(16)]
     solution = jaxss.solve(values, sum(values) // 2, mode="at_most")
     assert solution.total == oracle.best(values, sum(values) // 2, mode="at_most")[0]
-    assert solution.method == "halves"
+    assert solution.method in ("halves", "sifted")
+
+
+def test_the_sieve_finds_the_best_pair_of_long_lists():
+    rng = np.random.default_rng(2)
+    for _ in range(300):
+        scale, step = 2 ** int(rng.integers(3, 40)), rng.choice([1, 1, 4096])
+        left, right = (step * rng.integers(-scale, scale, rng.integers(1, 400)) for _ in range(2))
+        sums = left[:, None] + right
+        high = int(rng.choice(sums.ravel()) + rng.choice([0, 1, scale // 1000, scale]))
+        low = high - int(rng.choice([0, 3, scale // 5000, 10**4 * scale]))
+        pair = sieve.best_pair(left, right, low, high)
+        expected = sums[(low <= sums) & (sums <= high)]
+        assert sums[pair] == expected.max() if len(expected) else pair is None

@@ -159,6 +159,7 @@ def test_the_table_engine_is_cut_short_by_a_time_limit(monkeypatch):
 
 
 def test_ctrl_c_stops_a_long_solve():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
     started = time.perf_counter()
     with pytest.raises(KeyboardInterrupt):

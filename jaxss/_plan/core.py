@@ -5,16 +5,18 @@ pool's largest items to opposite sides, two at a time, which leaves few choices 
 """
 
 import heapq
+import math
 
 import numpy as np
 
-from jaxss._integers import Integers, Mask
+from jaxss._integers import Integers, Mask, mask_of
 from jaxss._plan.exact import ExactPlan
 from jaxss._plan.search import Search
 from jaxss._plan.sum_list import as_integers
 
 _FILL_ROUNDS = 24
-_MAX_POOL = 2**15
+_MIN_POOL, _MAX_POOL = 32, 2**15
+_SPARE_BITS = 9
 
 
 def try_core(search: Search, size: int, seed: int = 0) -> None:
@@ -23,8 +25,7 @@ def try_core(search: Search, size: int, seed: int = 0) -> None:
     Works best on ascending values. Each `seed` gives another core.
     """
     values = search.values
-    bits = int(values.max()).bit_length()
-    pool_size = min(max(24, size * bits * bits // 56), _MAX_POOL)
+    pool_size = min(_pool_size(int(values.max()).bit_length(), size) << seed % 8 // 2, _MAX_POOL)
     if len(values) <= pool_size + size:
         pool, fixed, room = np.arange(len(values)), np.zeros(len(values), np.bool_), search.cap
     else:
@@ -32,8 +33,9 @@ def try_core(search: Search, size: int, seed: int = 0) -> None:
         pool = np.append(
             np.arange(half), np.arange(half, len(values), (len(values) - half) // half)
         )
-        spare = int(values[pool].sum()) // 2
-        fixed, left_over = greedy_fill(values, search.cap - spare, pool)
+        spare = int(values[pool[seed % 2 :: 2]].sum())
+        slack = 0 if seed else spare // 4
+        fixed, left_over = _greedy_fill(values, search.cap - spare, pool, slack)
         room = left_over + spare
     changes, base, groups = _differenced(values[pool].tolist(), room, size, seed)
 
@@ -48,22 +50,34 @@ def try_core(search: Search, size: int, seed: int = 0) -> None:
         plan.run()
 
 
-def greedy_fill(values: Integers, room: int, skipped: Integers) -> tuple[Mask, int]:
-    """Takes items from the end while they fit. Returns their mask and the room that is left."""
-    offered = values.copy()
-    offered[skipped] = 0
-    taken = np.zeros(len(values), np.bool_)
+def _pool_size(bits: int, size: int) -> int:
+    """Differencing m items gains about ln(m)^2 bits, and the core gives one for each item."""
+    wanted = max(bits - size + _SPARE_BITS, 2) + math.log(size) ** 2
+    return max(math.ceil(math.exp(min(math.sqrt(wanted), 20))), _MIN_POOL)
+
+
+def _greedy_fill(values: Integers, room: int, pool: Integers, slack: int) -> tuple[Mask, int]:
+    """Takes items outside the pool, from the end, until the room that is left is within `slack`.
+
+    Returns their mask and that room. The pool ascends from position 0.
+    """
+    taken, free = np.zeros(len(values), np.bool_), ~mask_of(pool, len(values))
+    # Whole runs between the pool's items go first, in one pass.
+    filled = np.cumsum((np.add.reduceat(values, pool) - values[pool])[::-1])
     end = len(values)
+    if runs := int(filled.searchsorted(room, "right")):
+        end, room = int(pool[-runs]), room - int(filled[runs - 1])
+        taken[end:] = free[end:]
+    span = 2 * len(values) // len(pool) + 16
     for _ in range(_FILL_ROUNDS):
-        if room <= 0 or not end:
+        if room <= slack or not end:
             break
-        ahead = offered[:end][::-1]
-        fits = (ahead <= room) & (ahead > 0)
-        filled = np.cumsum(ahead * fits)
+        ahead = slice(max(end - span, 0), end)
+        fits = ((values[ahead] <= room) & free[ahead])[::-1]
+        filled = np.cumsum(values[ahead][::-1] * fits)
         count = int(filled.searchsorted(room, "right"))
         taken[end - count : end] = fits[:count][::-1]
-        room -= int(filled[count - 1])
-        end -= count
+        end, room, span = end - count, room - int(filled[count - 1]), 2 * span
     return taken, room
 
 

@@ -20,9 +20,7 @@ class ExactPlan:
 
     def __init__(self, search: Search) -> None:
         search = reduce.normalised(search)
-        if not search.done:
-            search = reduce.normalised(reduce.without_repeats(reduce.ascending(search)))
-        self.search = search = reduce.ascending(search)
+        self.search = search = search if search.done else reduce.bundled(search)
         self.options: list[tuple[Cost, str]] = []
         self.cost = Cost(0)
         if search.done:

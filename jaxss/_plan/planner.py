@@ -9,19 +9,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 
-from jaxss._plan import branch, reduce, residues
+from jaxss._plan import branch, few, reduce, residues
 from jaxss._plan.budget import TooHardError
 from jaxss._plan.core import try_core
 from jaxss._plan.exact import ExactPlan
 from jaxss._plan.search import Search
-from jaxss._plan.sized import SizedPlan, of_size, open_sizes, sizes_in_reach
+from jaxss._plan.sized import SizedPlan, common_step, of_size, open_sizes, sizes_in_reach
 from jaxss._plan.swaps import try_swaps
 
-_FIRST_CORE = 14
+_FIRST_CORE = 20
 _LARGEST_CORE = 54
 _ATTEMPTS_SHARE = 0.2
 _MAX_ATTEMPTS_SECONDS = 3.0
 _FEW_SIZES = 3
+_PLANNING_SECONDS_AN_ITEM = 4e-7
 
 
 def settle(search: Search, sizes: range) -> None:
@@ -62,14 +63,19 @@ def _any_size(search: Search) -> None:
     if len(sizes) <= _FEW_SIZES:
         return _each_size(search, sizes)
 
-    def attempt(effort: int, seed: int) -> None:
-        _attempt(search, "core", try_core, effort, seed)
-        if multiples and not search.done and not multiples.done:
-            try_core(multiples, effort, seed)
-        if not search.done and search.values[0] * 8 > search.values[-1]:
-            _try_size(search, sizes[seed % _FEW_SIZES], effort, seed)
+    # Equal values would cancel in a core, and leave it nothing to choose from.
+    bundled = reduce.bundled(search)
+    by_size = search.values[0] * 8 > search.values[-1] or common_step(search.values) > 2
 
-    _escalate(search, None, attempt, lambda: ExactPlan(search))
+    def attempt(effort: int, seed: int) -> None:
+        for part in (bundled, multiples):
+            if part and not search.done and not part.done:
+                _attempt(part, "core", try_core, effort, seed)
+        if by_size:
+            _try_size(search, sizes[(seed - 1) % _FEW_SIZES], effort, seed)
+
+    if not search.done:
+        _escalate(search, None, attempt, lambda: ExactPlan(search))
 
 
 def _some_sizes(search: Search, allowed: range) -> None:
@@ -92,20 +98,25 @@ def _relaxed(search: Search, allowed: range) -> None:
 
 
 def _each_size(search: Search, sizes: list[int]) -> None:
-    """A size that is over budget is only fatal if no other size reaches the cap."""
-    refusals = []
-    for size in sizes:
-        part, count = of_size(search, size)
+    """A size that is over budget is only fatal if no other size does as well as it could."""
+    refusals: dict[int, TooHardError] = {}
+    span, untried = range(min(sizes), max(sizes) + 1), sizes[::-1]
+    while untried and len(refusals) <= _FEW_SIZES:
+        floor, size = search.floor, untried.pop()
         try:
-            _one_size(part, count)
+            _one_size(*of_size(search, size))
         except TooHardError as refusal:
-            refusals.append(refusal)
+            refusals[size] = refusal
+        if not search.done and search.floor > floor:
+            still_open = set(open_sizes(search, span))
+            untried = [size for size in untried if size in still_open]
+            refusals = {size: refusals[size] for size in refusals if size in still_open}
         if search.done:
             return
-        if len(refusals) > _FEW_SIZES:
-            break
+        if untried:
+            search.meter.tick()
     if refusals:
-        raise refusals[0]
+        raise next(iter(refusals.values()))
     search.finish()
 
 
@@ -113,8 +124,13 @@ def _one_size(search: Search, size: int) -> None:
     def attempt(effort: int, seed: int) -> None:
         _attempt(search, "swaps", try_swaps, size, effort, seed)
 
-    if not search.done:
+    if search.done:
+        return
+    direct = few.cost(search.values, size).seconds / _attempt_seconds(_FIRST_CORE)
+    if direct > 1.5:
         attempt(_FIRST_CORE, 0)
+    if not search.done and direct < 6:
+        few.settle(search, size)
     if not search.done:
         residues.best_residue(search)
         open_sizes(search, range(size, size + 1))
@@ -136,29 +152,33 @@ def _escalate(
     """Makes ever larger attempts while they are worth it, and then runs the exact plan."""
     meter = search.meter
     if len(search.values) < 200 and _attempt(
-        search, "branch", branch.try_branching, 2 * len(search.values), size
+        search, "branch", branch.try_branching, min(2 * len(search.values), 100), size
     ):
+        return
+    rounds = ((min(_FIRST_CORE + 3 * seed, _LARGEST_CORE), seed) for seed in count(1))
+    if _PLANNING_SECONDS_AN_ITEM * len(search.values) > _attempt_seconds(_FIRST_CORE):
+        attempt(*next(rounds))
+    if search.done:
         return
     floor, exact = search.floor, plan()
     # With a time limit and no engine that fits, there is nothing better to do than to go on trying.
     endless = meter.deadline < meter.work == math.inf and not meter.allows(exact.cost)
     allowance = min(_ATTEMPTS_SHARE * exact.cost.seconds, _MAX_ATTEMPTS_SECONDS - meter.attempted)
-    for round_ in count():
-        effort = min(_FIRST_CORE + 4 * (round_ + 1), _LARGEST_CORE)
-        seconds = _attempt_seconds(effort)
-        if (allowance := allowance - seconds) < 0 and not endless:
+    for effort, seed in rounds:
+        if (seconds := _attempt_seconds(effort)) > allowance and not endless:
             break
-        meter.attempted += seconds
-        attempt(effort, round_)
-        if not search.done and round_ % 3 == 2:
-            _attempt(search, "branch", branch.try_branching, seconds / branch.SECONDS_A_NODE, size)
+        attempt(effort, seed)
+        if not search.done and seed % 3 == 0:
+            nodes = seconds / branch.SECONDS_A_NODE / 2
+            _attempt(search, "branch", branch.try_branching, nodes, size)
         if search.done:
             return
+        allowance, meter.attempted = allowance - 2 * seconds, meter.attempted + 2 * seconds
     (exact if search.floor == floor else plan()).run()
 
 
 def _attempt_seconds(effort: int) -> float:
-    return 2e-4 + min(7e-8 * 2 ** (effort / 2), 5e-3 + 6e-9 * 2 ** (effort / 2))
+    return 3e-4 + 2e-8 * 2 ** (effort / 2)
 
 
 def _attempt(search: Search, name: str, step: Callable[..., None], *args: object) -> bool:

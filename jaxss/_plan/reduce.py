@@ -25,8 +25,8 @@ def normalised(search: Search) -> Search:
     if int(search.values.sum()) <= search.cap:
         search.offer(np.ones(len(search.values), np.bool_))
         search.finish()
-    elif (divisor := common_divisor(search.values)) > 1:
-        search = search.restate(integers(search.values // divisor), lambda mask: mask, 0, divisor)
+    elif (divided := in_lowest_terms(search.values))[1] > 1:
+        search = search.restate(divided[0], lambda mask: mask, 0, divided[1])
     return search
 
 
@@ -37,14 +37,29 @@ def picked(search: Search, positions: Integers) -> Search:
 
 
 def ascending(search: Search) -> Search:
-    return picked(search, np.argsort(search.values))
+    values = search.values
+    return picked(search, np.argsort(values)) if (values[1:] < values[:-1]).any() else search
 
 
 def common_divisor(values: Integers) -> int:
-    divisor = math.gcd(*values[:16].tolist())
-    if divisor == 1 or (divisor and not (values % divisor).any()):
-        return divisor
-    return abs(int(np.gcd.reduce(values)))
+    return in_lowest_terms(np.abs(values))[1]
+
+
+def in_lowest_terms(values: Integers) -> tuple[Integers, int]:
+    """Non-negative values over their greatest common divisor, and that divisor."""
+    divisor = math.gcd(*values[:: 1 + len(values) // 16].tolist()) or int(values.max(initial=0))
+    while divisor > 1:
+        # NumPy divides far faster than it finds remainders.
+        quotients = values // divisor
+        if int(quotients.sum()) * divisor == int(values.sum()):
+            return integers(quotients), divisor
+        divisor = math.gcd(divisor, int((values - quotients * divisor).max()))
+    return values, 1
+
+
+def bundled(search: Search) -> Search:
+    """Ascending, normalised and without repeats, for a search that is normalised."""
+    return ascending(normalised(without_repeats(ascending(search))))
 
 
 def without_repeats(search: Search) -> Search:
@@ -61,18 +76,16 @@ def without_repeats(search: Search) -> Search:
     taken = np.clip(prefix, starts, stops)
     firsts, lasts = np.maximum(taken - reach, starts), np.minimum(taken + reach, stops)
     fixed = np.arange(len(values)) < np.repeat(firsts, stops - starts)
-    bundles = []
-    for first, last in zip(firsts.tolist(), lasts.tolist(), strict=True):
-        width = 1
-        while first < last:
-            bundles.append(slice(first, min(first + width, last)))
-            first, width = first + width, 2 * width
+    # A run of c free copies is cut after 1, 3, 7, ... of them.
+    pieces = np.frexp(lasts - firsts)[1]
+    level = np.arange(pieces.sum()) - np.repeat(np.cumsum(pieces) - pieces, pieces)
+    begins = np.repeat(firsts, pieces) + (1 << level) - 1
+    lengths = np.minimum(1 << level, np.repeat(lasts, pieces) - begins)
+    free = np.repeat(begins + lengths - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
 
     def lift(mask: Mask) -> Mask:
         chosen = fixed.copy()
-        for index in np.flatnonzero(mask):
-            chosen[bundles[index]] = True
+        chosen[free] = np.repeat(mask, lengths)
         return chosen
 
-    bundled = np.array([values[b.start] * (b.stop - b.start) for b in bundles], values.dtype)
-    return search.restate(bundled, lift, total_of(values, fixed))
+    return search.restate(values[begins] * lengths, lift, total_of(values, fixed))

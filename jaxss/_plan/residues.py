@@ -24,13 +24,16 @@ def best_residue(search: Search) -> Search | None:
     divisor = max(shared, key=shared.__getitem__, default=1)
     if divisor <= 1:
         return None
-    multiples = values % divisor == 0
-    exceptions = np.flatnonzero(~multiples).tolist()
-    if len(exceptions) * min(divisor, 2 ** min(len(exceptions), 30)) > _MAX_STEPS:
+    multiples = values // divisor * divisor == values
+    exceptions = np.flatnonzero(~multiples)
+    steps = len(exceptions) * min(divisor, 2 ** min(len(exceptions), 30))
+    if steps > _MAX_STEPS or 3 * len(exceptions) > len(values):
         return None
     # For each residue, the least sum of exceptions that has it, and those exceptions.
     least: dict[int, tuple[int, tuple[int, ...]]] = {0: (0, ())}
-    for item, value in zip(exceptions, values[exceptions].tolist(), strict=True):
+    for item, value in zip(exceptions.tolist(), values[exceptions].tolist(), strict=True):
+        if search.cap % divisor in least:
+            break
         for total, items in list(least.values()):
             total += value
             if total < least.get(total % divisor, (search.cap + 1,))[0]:

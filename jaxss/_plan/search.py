@@ -22,16 +22,19 @@ class Search:
     """The best subset so far. Its sum is `floor - 1`."""
     on_offer: Callable[[Mask], None] | None = None
     on_proof: Callable[[int], None] | None = None
+    pass_up: Callable[[Mask, int], None] | None = None
 
     @property
     def done(self) -> bool:
         return self.floor > self.cap
 
-    def offer(self, mask: Mask) -> None:
-        """Keeps a subset if it is an improvement."""
-        total = total_of(self.values, mask)
+    def offer(self, mask: Mask, total: int | None = None) -> None:
+        """Keeps a subset if it is an improvement. Its `total` saves a pass over the values."""
+        total = total_of(self.values, mask) if total is None else total
         if self.floor <= total <= self.cap:
             self.mask, self.floor = mask, total + 1
+            if self.pass_up:
+                self.pass_up(mask, total)
             if self.on_offer:
                 self.on_offer(mask)
 
@@ -53,7 +56,9 @@ class Search:
         Its subset `mask` with the sum `total` is `lift(mask)` here, with `offset + scale * total`.
         """
         floor, cap = -((offset - self.floor) // scale), (self.cap - offset) // scale
-        return Search(values, floor, cap, self.meter, None, lambda mask: self.offer(lift(mask)))
+        search = Search(values, floor, cap, self.meter)
+        search.pass_up = lambda mask, total: self.offer(lift(mask), offset + scale * total)
+        return search
 
     def restate(
         self, values: Integers, lift: Callable[[Mask], Mask], offset: int = 0, scale: int = 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxss._integers import Integers, integers, mask_of
+from jaxss._integers import Integers, integers, mask_of, total_of
 from jaxss._plan import few, reduce
 from jaxss._plan.budget import Cost
 from jaxss._plan.exact import ADVICE, ExactPlan
@@ -20,15 +20,28 @@ def open_sizes(search: Search, sizes: range) -> list[int]:
     if len(closed := np.flatnonzero(most <= search.cap)):
         count = counts[closed[most[closed].argmax()]]
         search.offer(np.arange(len(values)) >= len(values) - count)
-    still = (least <= search.cap) & (most > search.cap)
+    # Where the values lie a common step apart, each size has a residue of its own.
+    step = common_step(values)
+    cap = min(search.cap, int(most.max(initial=0)))
+    if not len(counts) or cap < int(least.min()):
+        search.finish()
+        return []
+    tops = cap - (cap - least) % step if step > 1 else np.full_like(least, cap)
+    still = (least <= cap) & (most > cap) & (tops >= max(search.floor, int(least.min())))
     if not still.any():
         search.finish()
         return []
+    counts, least, most, tops = counts[still], least[still], most[still], tops[still]
+    search.prove(int(tops.max()))
     # A size is promising if the cap lies near its mean sum, measured against its range.
-    counts, least, most = counts[still], least[still], most[still]
-    mean = int(values.sum()) // max(len(values), 1)
-    distance = np.abs(counts.astype(values.dtype) * mean - search.cap) / (most - least)
-    return counts[np.argsort(distance, kind="stable")].tolist()
+    mean = int(values.sum()) // len(values)
+    distance = np.abs(counts.astype(values.dtype) * mean - cap) / (most - least)
+    return counts[np.lexsort((distance.astype(float), -tops))].tolist()
+
+
+def common_step(values: Integers) -> int:
+    """The greatest divisor of all differences between ascending values."""
+    return reduce.in_lowest_terms(values - values[:1])[1]
 
 
 def sizes_in_reach(search: Search, sizes: range) -> list[int]:
@@ -47,18 +60,27 @@ def of_size(search: Search, size: int) -> tuple[Search, int]:
         # Choose the items to leave out.
         left_out = search.part(-values[::-1], lambda mask: ~mask[::-1], int(values.sum()))
         return of_size(left_out, count - size)
-    least = int(values[0])
-    raised = integers(values.astype(object) - least if abs(least) * count >> 60 else values - least)
-    fitting = raised <= search.cap - size * least - int(raised[: size - 1].sum())
+    # What each end of the range leaves to spare rules some items out, and forces others in.
+    low_spare = search.cap - int(values[:size].sum())
+    high_spare = int(values[count - size :].sum()) - search.floor
+    first = _rank(values, int(values[count - size]) - high_spare)
+    stop = _rank(values, int(values[size - 1]) + low_spare + 1)
+    inner_first = _rank(values, int(values[size]) - low_spare)
+    inner_stop = _rank(values, int(values[count - size - 1]) + high_spare + 1)
+    forced, free = np.zeros(count, np.bool_), np.zeros(count, np.bool_)
+    forced[:inner_first] = forced[inner_stop:] = True
+    free[max(first, inner_first) : min(stop, inner_stop)] = True
+    size -= int(np.count_nonzero(forced))
     # No subset needs more than `size` copies of a value.
-    fitting[size:] &= raised[size:] != raised[:-size]
-    kept = np.flatnonzero(fitting)
-    divisor = reduce.common_divisor(raised[kept]) or 1
-    part = search.part(
-        integers(raised[kept] // divisor), lambda m: mask_of(kept[m], count), size * least, divisor
-    )
-    open_sizes(part, range(size, min(size, len(kept)) + 1))
-    return part, size
+    kept = free.nonzero()[0]
+    if size > 0:
+        kept = np.delete(kept, size + (values[kept[size:]] == values[kept[:-size]]).nonzero()[0])
+    least = int(values[kept[0]]) if len(kept) else 0
+    reduced, divisor = reduce.in_lowest_terms(integers(values[kept] - least))
+    offset = total_of(values, forced) + size * least
+    part = search.part(reduced, lambda mask: forced | mask_of(kept[mask], count), offset, divisor)
+    open_sizes(part, range(max(size, 0), min(size, len(kept)) + 1))
+    return of_size(part, size) if not part.done and 2 * size > len(kept) else (part, size)
 
 
 class SizedPlan:
@@ -77,8 +99,12 @@ class SizedPlan:
         if self.cost is self.encoded.cost:
             return self.encoded.run()
         self.search.meter.charge(self.cost, ADVICE)
-        self.search.meter.method = "few"
         few.settle(self.search, self.size)
+
+
+def _rank(values: Integers, bound: int) -> int:
+    """How many of the ascending values are below `bound`, which may be of any size."""
+    return int(values.searchsorted(min(max(bound, int(values[0])), int(values[-1]) + 1)))
 
 
 def _extremes(values: Integers, sizes: range) -> tuple[Integers, Integers, Integers]:

@@ -1,14 +1,14 @@
-"""Looks for an exact hit with a given count of items, by swapping items for their neighbours."""
+"""Looks for an exact hit with a given count of items, by swapping chosen items for others."""
 
 import math
 
 import numpy as np
 
-from jaxss._integers import Integers, Mask, mask_of
+from jaxss._integers import Integers, Mask, mask_of, total_of
 from jaxss._plan import reduce
 from jaxss._plan.core import try_core
 from jaxss._plan.search import Search
-from jaxss._plan.sum_list import SumList, nearest_pair
+from jaxss._plan.sieve import all_sums, best_pair
 
 _MAX_LIST_BITS = 20
 
@@ -16,10 +16,11 @@ _MAX_LIST_BITS = 20
 def try_swaps(search: Search, size: int, effort: int, seed: int = 0) -> None:
     """Offers the best of about 2^`effort` subsets of `size` items.
 
-    The values ascend. The smallest `size` of them fit under the cap, and the largest do not.
+    The values ascend. The smallest `size` of them fit under the cap, and the largest do not. At most
+    half of them are to be taken.
     """
     values = search.values
-    rng = np.random.default_rng([effort, seed])
+    rng = np.random.default_rng(effort + 64 * seed)
     chosen = _near_the_cap(values, size, search.cap, rng)
     start = mask_of(chosen, len(values))
     search.offer(start)
@@ -29,18 +30,35 @@ def try_swaps(search: Search, size: int, effort: int, seed: int = 0) -> None:
     edges = np.concatenate([[0], (chosen[:-1] + chosen[1:] + rng.integers(1, 3, size - 1)) // 2])
     widths = np.diff(edges, append=len(values))
     movable = np.flatnonzero(widths > 1)
-    if len(movable) > 2 * effort:
+    if size > effort and seed % 2:
+        # Far swaps reach what near ones cannot, where the values lie in clusters.
+        here, there = rng.permutation(chosen), rng.permutation((~start).nonzero()[0])[:size]
+        _try_pairs(search, start, here, there, effort, seed)
+    elif len(movable) > 2 * effort:
         here = chosen[movable]
         there = np.where(here > edges[movable], here - 1, here + 1)
-
-        def lift(mask: Mask) -> Mask:
-            return start ^ mask_of(np.append(here[mask], there[mask]), len(values))
-
-        swaps = search.part(values[there] - values[here], lift, int(values[chosen].sum()))
-        if not (swaps := reduce.normalised(swaps)).done:
-            try_core(swaps, effort, seed)
+        _try_pairs(search, start, here, there, effort, seed)
     else:
-        _try_places(search, chosen, edges, widths, min(effort / 2 + 1, _MAX_LIST_BITS))
+        most_bits = _MAX_LIST_BITS - 4 * (values.dtype == object)
+        _try_places(search, chosen, edges, widths, min(effort / 2 + 1, most_bits))
+
+
+def _try_pairs(
+    search: Search, start: Mask, here: Integers, there: Integers, effort: int, seed: int
+) -> None:
+    """Each swap of a chosen item for its own partner is an item of a search with no size."""
+    values = search.values
+
+    def lift(mask: Mask) -> Mask:
+        return start ^ mask_of(np.append(here[mask], there[mask]), len(values))
+
+    swaps = reduce.normalised(
+        search.part(values[there] - values[here], lift, total_of(values, start))
+    )
+    if seed and not swaps.done:
+        swaps = reduce.bundled(swaps)
+    if not swaps.done:
+        try_core(swaps, effort, seed)
 
 
 def _near_the_cap(values: Integers, size: int, cap: int, rng: np.random.Generator) -> Integers:
@@ -67,22 +85,22 @@ def _try_places(
 ) -> None:
     """Meets in the middle over a few places for each item, on two lists of about 2^`bits` sums."""
     values = search.values
+    slots = sorted(zip(widths.tolist(), edges.tolist(), chosen.tolist(), strict=True))
     sides = []
-    for slots in (np.argsort(widths, kind="stable")[parity::2].tolist() for parity in (0, 1)):
+    for half in (slots[::2], slots[1::2]):
         places, left = [], bits
-        for done, slot in enumerate(slots):
-            count = min(int(widths[slot]), max(1, round(2 ** (left / (len(slots) - done)))))
-            first = min(
-                max(chosen[slot] - count // 2, edges[slot]), edges[slot] + widths[slot] - count
-            )
-            places.append(slice(first, first + count))
+        for done, (width, edge, here) in enumerate(half):
+            count = min(width, max(1, round(2 ** (left / (len(half) - done)))))
+            first = min(max(here - count // 2, edge), edge + width - count)
+            places.append(range(first, first + count))
             left -= math.log2(count)
-        groups = [values[place] for place in places] or [values[:1] * 0]
-        sides.append((places, SumList(groups, search.cap, search.meter)))
-    if pair := nearest_pair(sides[0][1].sums, sides[1][1].sums, search.cap):
-        moved = [
-            place.start + option
-            for (places, sums), total in zip(sides, pair, strict=True)
-            for place, option in zip(places, next(sums.choices(total)), strict=False)
-        ]
+        sides.append(places)
+    groups = [[values[place.start : place.stop] for place in places] for places in sides]
+    sums = [all_sums(options or [values[:1] * 0]) for options in groups]
+    if pair := best_pair(sums[0], sums[1], search.floor, search.cap):
+        moved = []
+        for places, index in zip(sides, pair, strict=True):
+            for place in reversed(places):
+                index, option = divmod(index, len(place))
+                moved.append(place[option])
         search.offer(mask_of(moved, len(values)))

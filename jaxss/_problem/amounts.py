@@ -55,8 +55,10 @@ class Amounts:
 def read_amounts(values: Any, decimals: int | None = None, name: str = "values") -> Amounts:
     """Checks and scales a sequence or array. `decimals` rounds to that many places."""
     if isinstance(values, list | tuple):
-        with suppress(TypeError, OverflowError):
-            return Amounts(integers(np.frombuffer(array.array("q", values), np.int64)))
+        # Python reads unsigned integers nearly three times as fast as signed ones.
+        for code in "Lq":
+            with suppress(TypeError, OverflowError):
+                return Amounts(integers(np.frombuffer(array.array(code, values), code)))
         if set(map(type, values)) != {float}:
             return _mixed(values, decimals, name)
     given = as_array(values, name)

@@ -1,5 +1,6 @@
 """What an exact engine is asked, and what it must provide."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple, Protocol
@@ -23,7 +24,9 @@ class Goal(NamedTuple):
 
     def swept_bits(self) -> int:
         """The sums that a table covers, added up over the items."""
-        return sum(min(prefix, self.high) for prefix in accumulate(self.values))
+        prefixes = list(accumulate(self.values))
+        below = bisect_right(prefixes, self.high)
+        return sum(prefixes[:below]) + self.high * (len(prefixes) - below)
 
     def beyond(self, total: int) -> "Goal":
         """What is left to look for once `total` is known to be reachable."""
