@@ -11,6 +11,7 @@ import numpy as np
 
 import jaxss
 from jaxss._cli.query import Query
+from jaxss._integers import Integers, mask_of
 
 Answer = dict[str, Any]
 
@@ -40,11 +41,10 @@ def estimate(query: Query, options: Namespace) -> Answer:
 
 def solve(query: Query, options: Namespace) -> Answer:
     given = {name: getattr(options, name) for name in ("fewest", "epsilon", "time_limit")}
-    given = {name: value for name, value in given.items() if value is not None}
     start = time.perf_counter()
     solution = jaxss.solve(query.amounts.units, query.target, **query.keywords, **given)
     spent = time.perf_counter() - start
-    left = max(0.0, given.get("time_limit", math.inf) - spent)
+    left = math.inf if options.time_limit is None else max(0.0, options.time_limit - spent)
     answer: Answer = {
         "found": solution.found,
         "status": solution.status,
@@ -105,9 +105,17 @@ def _others(query: Query, options: Namespace, best: jaxss.Solution, seconds: flo
             matches = jaxss.count(units, target, **keywords)
     if matches is not None:
         return answer | {"unique": matches == 1, "count": str(matches)}
-    if answer["unique"] is None and best.indices:
-        # Where matches are too many to count, one that does without an item is soon found.
-        smallest = min(best.indices, key=np.abs(units).tolist().__getitem__)
-        if jaxss.solve(np.delete(units, smallest), target, **keywords, time_limit=seconds).found:
-            answer["unique"] = False
+    if answer["unique"] is None and _has_rival(units, best.indices, target, keywords, seconds):
+        answer["unique"] = False
     return answer
+
+
+def _has_rival(
+    units: Integers, indices: tuple[int, ...], target: Any, keywords: dict[str, Any], seconds: float
+) -> bool:
+    """Where matches are too many to count, one that does without a given item is soon found."""
+    chosen = mask_of(list(indices), len(units))
+    if not set(units[chosen].tolist()).isdisjoint(units[~chosen].tolist()):
+        return True
+    rest = np.delete(units, list(indices[:1]))
+    return bool(indices) and jaxss.solve(rest, target, **keywords, time_limit=seconds).found

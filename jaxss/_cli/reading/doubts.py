@@ -2,30 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import accumulate, compress
+from itertools import compress
 
 from jaxss._cli.reading.column import Column
 from jaxss._cli.reading.layout import Layout
 from jaxss._cli.reading.notation import is_amount
 from jaxss._cli.reading.table import SAMPLE
-from jaxss._cli.text import line_list, quoted
-from jaxss._integers import Integers
+from jaxss._cli.text import quoted
 
-_STEMS = ("total", "sum", "balance", "saldo", "solde", "gesamt", "totaal", "forward")
-_TOTAL = (
-    r"(?:sub|sous|grand)?[- ]?total[es]?|totaal|sum|(?:zwischen|gesamt|end)?summe|suma|summa"
-    r"|gesamt(?:betrag)?|balance|(?:anfangs|end)?saldo|solde|(?:brought|carried) forward"
-)
-_FILLER = (
-    r"amount|due|net|gross|opening|closing|ending|beginning|starting|previous|new|final|overall|all"
-    r"|outstanding|open|paid|payable|owed|invoices?|items?|rows?|general|général|ttc|ht|eur|usd|gbp"
-)
-_ONLY_A_TOTAL = re.compile(
-    rf"[\W\d]*(?:(?:{_FILLER})\W+)*(?:{_TOTAL})(?:[\W\d]+(?:{_FILLER}|{_TOTAL}))*"
-    r"(?:[\W\d]*|\W+(?:for|of|as|at)\b.*)"
-)
-_NAMES_A_TOTAL = re.compile(rf"\b(?:{_TOTAL})\b")
 _TAIL = re.compile(r"[0-9]{2,3}(?![-/:0-9])")
 _FLOAT_NOISE = re.compile(r"[.,][0-9]*(?:0{8}[0-9]{0,5}[1-9]|9{8})")
 
@@ -67,46 +51,6 @@ def check_cut(layout: Layout) -> None:
                 f"line {body.lines[at]}: {quoted(whole)} could be one amount. Put quotation marks"
                 " around it, or pass --delimiter comma if these are two cells"
             )
-
-
-def check_totals(layout: Layout, units: Integers, is_kept: Callable[[int], bool]) -> None:
-    """A total among the items would match in place of the rows that it adds up."""
-    body = layout.body
-    totals = {at: why for at, why in _totals(layout, units) if not is_kept(body.lines[at])}
-    if totals:
-        first, lines = min(totals), line_list(body.lines[at] for at in sorted(totals))
-        raise ValueError(
-            f"line {body.lines[first]}: the row looks like a total, as {totals[first]}."
-            f" Pass --skip {lines} to leave it out, or --keep {lines} if it is an item"
-        )
-
-
-def _totals(layout: Layout, units: Integers) -> Iterator[tuple[int, str]]:
-    rows, lines = layout.body.rows, layout.body.lines
-    if len(rows) > 2 and units[-1] and units[-1] == units[:-1].sum():
-        last, before = (sum(bool(cell.strip()) for cell in row) for row in (rows[-1], rows[-2]))
-        if last < before or (lines[-1] - lines[-2] > 1 and lines[-2] - lines[-3] == 1):
-            yield len(rows) - 1, "it stands apart and is the sum of the rows above"
-    everything = "".join(map("".join, rows)).lower()
-    if not (stems := [stem for stem in _STEMS if stem in everything]):
-        return
-    mentions = re.compile("|".join(stems))
-    sums = [0, *accumulate(units.tolist())]
-    first_at = {total: at for at, total in reversed(list(enumerate(sums)))}
-    for at, row in enumerate(rows):
-        if not mentions.search("".join(row).lower()):
-            continue
-        # "Total Fitness Ltd" is a customer, unless its amount is one that a total would have.
-        amount = sums[at + 1] - sums[at]
-        adds_up = at > 1 and first_at.get(sums[at] - amount, at) < at - 1
-        if at in (0, len(rows) - 1) and len(rows) > 2:
-            adds_up |= 2 * amount >= sums[-1] > 0
-        for cell in row:
-            label = cell.strip().lower()[:200]
-            if _ONLY_A_TOTAL.fullmatch(label) or re.search(r"\btotal:?$", label):
-                yield at, f"it is labelled {quoted(cell)}"
-            elif adds_up and _NAMES_A_TOTAL.search(label):
-                yield at, f"it is labelled {quoted(cell)} and can be the sum of other rows"
 
 
 def check_float_noise(column: Column) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import multimode
 
 from jaxss._cli.reading.notation import is_amount, is_empty, is_meant_as_amount
-from jaxss._cli.reading.table import SAMPLE, Table
+from jaxss._cli.reading.table import SAMPLE, Table, filled
 from jaxss._cli.text import quoted
 
 _AMOUNT_NAME = re.compile(r"\b(amount|amt|betrag|bedrag|montant|importe|importo|total|value)\b")
@@ -78,12 +78,8 @@ def _position(top: Table, column: str | None) -> int | None:
 def _after_name(top: Table, name: str) -> int:
     """A summary above the table may hold the name too, so the row with the most words wins."""
     found = [at for at, row in enumerate(top.rows) if name in map(_key, row)]
-    words = {at: _filled(top.rows[at]) - sum(map(is_amount, top.rows[at])) for at in found}
+    words = {at: filled(top.rows[at]) - sum(map(is_amount, top.rows[at])) for at in found}
     return max(words, key=words.__getitem__, default=-1) + 1
-
-
-def _filled(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
 
 
 def _guess_header(top: Table) -> tuple[int, list[str]]:
@@ -91,17 +87,17 @@ def _guess_header(top: Table) -> tuple[int, list[str]]:
     start, header, widest_data = 0, 0, 0
     for at, row in enumerate(top.rows):
         if any(map(is_amount, row)):
-            widest_data = max(widest_data, _filled(row))
-        elif _filled(row) > widest_data and not _is_like_next(top, at):
+            widest_data = max(widest_data, filled(row))
+        elif filled(row) > widest_data and not _is_like_next(top, at):
             start = at + 1
-            header = at if _filled(row) >= _filled(top.rows[header]) or widest_data else header
+            header = at if filled(row) >= filled(top.rows[header]) or widest_data else header
         else:
-            widest_data = max(widest_data, _filled(row))
+            widest_data = max(widest_data, filled(row))
     if not start:
         return 0, []
     names = top.rows[header]
     width = min(multimode(map(len, top.rows[start:])), default=0)
-    is_title = _filled(names) == 1 and (width > len(names) or (width > 1 and names[0].strip()))
+    is_title = filled(names) == 1 and (width > len(names) or (width > 1 and names[0].strip()))
     return (start, []) if is_title else (header + 1, names)
 
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from jaxss._cli.reading import currencies, doubts
+from jaxss._cli.reading import currencies, doubts, totals
 from jaxss._cli.reading.column import Column, Convention, read_amount
 from jaxss._cli.reading.layout import Layout, find_layout
 from jaxss._cli.reading.notation import is_empty, notation
@@ -79,7 +79,7 @@ def from_file(options: Namespace) -> Ledger:
     if options.decimals is None and options.tolerance is None:
         doubts.check_float_noise(column)
     ledger = _signed(_ledger(column, options), layout)
-    doubts.check_totals(layout, ledger.amounts.units, lambda line: _among(line, options.keep))
+    totals.check_none(layout.body, ledger.amounts.units, lambda line: _among(line, options.keep))
     return replace(ledger, layout=layout, notes=list(_notes(layout, left_out)))
 
 

@@ -4,10 +4,11 @@ import csv
 import io
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress, islice
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 
@@ -35,12 +36,17 @@ class Table:
         return Table(self.rows[part], self.lines[part], self.delimiter)
 
     def where(self, kept: Iterable[object]) -> "Table":
-        kept = list(kept)
+        if all(kept := list(kept)):
+            return self
         rows, lines = list(compress(self.rows, kept)), list(compress(self.lines, kept))
         return Table(rows, lines, self.delimiter)
 
     def column(self, index: int) -> list[str]:
         return [row[index].strip() if index < len(row) else "" for row in self.rows]
+
+
+def filled(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
 
 
 def read_table(path: str, delimiter: str | None) -> Table:
@@ -77,12 +83,12 @@ def _text(path: str) -> str:
     return text
 
 
-def _reader(lines: Sequence[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:
+def _reader(lines: Sequence[str], delimiter: str, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def _split(lines: list[str], delimiter: str) -> Table:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = _reader(lines, delimiter)
     rows, starts, end = [], [], 0
     try:
         for row in reader:
