@@ -3,7 +3,9 @@
 import json
 import math
 import random
+import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -95,6 +97,25 @@ def test_count(command, answer):
     assert answer("count 1 2 3 --target 3 --mode at_most --size 1..")["count"] == "4"
 
 
+def test_epsilon(answer):
+    values = random.Random(2).sample(range(10**14), 50)
+    line = f"solve {' '.join(map(str, values))} --target {sum(values) // 2} --mode at_most"
+    found = answer(f"{line} --epsilon 0.01 --work 0.1")
+    assert found["status"] == "approximate"
+    assert 0.99 * int(found["bound"]) <= int(found["total"]) <= sum(values) // 2
+
+
+def test_estimate(command, answer):
+    line = f"estimate {' '.join(map(str, range(1, 81)))} --target 1620"
+    found = answer(f"{line} --method saddlepoint")
+    assert found["method"] == "saddlepoint"
+    assert float(found["count"]) == pytest.approx(2300241216389780443900, rel=0.01)
+    assert float(found["fraction"]) == pytest.approx(math.exp(found["log_count"]) / 2**80)
+    assert "about 2.3002e+21" in command(line)[1]
+    assert answer("estimate 2 4 --target 5")["log_count"] is None
+    assert command("estimate 2 4 --target 5 --method guess")[0] == 2
+
+
 def test_limits_have_their_own_status(command, answer):
     status, out, err = command(f"count {HARD} --work 0.01 --memory 10M")
     assert (status, out) == (3, "")
@@ -144,3 +165,14 @@ def test_text_from_a_file_cannot_steer_the_terminal(command, answer, tmp_path):
     assert "[bold]A" in command(f"solve --file {path} --target 5 --skip 4")[1]
     rows = answer(f"solve --file {path} --target 5 --skip 4")["rows"]
     assert rows == [{"line": 2, "amount": "5", "labels": [label]}]
+
+
+def test_the_manual_shows_what_the_command_prints(command, tmp_path, monkeypatch):
+    page = (Path(__file__).parent.parent / "docs/command-line.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    Path("invoices.csv").write_text(re.search(r"```csv\n(.*?)```", page, re.DOTALL)[1])
+    examples = re.findall(r"^\$ jaxss (.*)\n((?:(?!\$ |```).*\n)*)", page, re.MULTILINE)
+    assert len(examples) == page.count("$ jaxss") > 0
+    for line, shown in examples:
+        _, out, err = command(line)
+        assert (err + out).split() == shown.split(), line

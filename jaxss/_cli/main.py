@@ -24,7 +24,16 @@ class Exit(IntEnum):
     CLOSED_PIPE = 141
 
 
-_KEYWORD = r"\b(time_limit|decimals|size|tolerance|epsilon|mode|method|fewest)=(?:'(\w+)')?"
+_AS_FLAGS = {
+    r"jaxss\.budget\((\w+)=\.\.\.\)": r"--\1",
+    r"jaxss\.budget": "--work",
+    r"\b(count|estimate)\(\)": r"jaxss \1",
+    r"\b(decimals|size|tolerance|epsilon|mode|method|fewest)=": r"--\1 ",
+    r"time_limit=?": "--time-limit",
+    r"(--\w+) '(\w+)'": r"\1 \2",
+    r" (?=[ ,])": "",
+}
+"""The library's messages name its keywords and verbs, which are flags and commands here."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -74,11 +83,9 @@ def _answer(arguments: Sequence[str]) -> Exit:
 
 
 def _in_flags(message: str) -> str:
-    """The library's messages name its keywords, which are flags here."""
-    message = re.sub(r"jaxss\.budget\((\w+)=\.\.\.\)", r"--\1", message)
-    message = re.sub(r"jaxss\.(solve|count|estimate)\b", r"jaxss \1", message)
-    message = re.sub(_KEYWORD, lambda found: f"--{found[1]} {found[2] or ''}".strip(), message)
-    return re.sub(r"(--)?time_limit", "--time-limit", message)
+    for pattern, replacement in _AS_FLAGS.items():
+        message = re.sub(pattern, replacement, message)
+    return message
 
 
 def _fail(status: Exit, message: str) -> Exit:

@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ import platformdirs
 from jaxss._plan.budget import progress
 
 _QUIET_SECONDS = 1.0
+_REDRAW_SECONDS = 0.2
 
 
 def prepare() -> None:
@@ -40,24 +42,43 @@ def _keep_compiled_programs() -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[None]:
-    """On a terminal, shows how far the current step of a long call has come."""
+    """On a terminal, shows the time that a long call has taken, and how far its current step is."""
     if not sys.stderr.isatty():
         yield
         return
     from tqdm import tqdm
 
-    layout = "{percentage:3.0f}% of this step |{bar}| {elapsed}"
-    with tqdm(total=1, bar_format=layout, delay=_QUIET_SECONDS, leave=False, miniters=0) as bar:
+    bar = tqdm(
+        total=1,
+        bar_format="working {elapsed}",
+        delay=_QUIET_SECONDS,
+        mininterval=0,
+        miniters=0,
+        leave=False,
+    )
+    finished = threading.Event()
 
-        def show(done: float) -> None:
-            bar.n = min(done, 1)
+    def hear(done: float) -> None:
+        bar.n, bar.bar_format = (
+            min(done, 1),
+            "working {elapsed} |{bar}| {percentage:.0f}% of a step",
+        )
+
+    def redraw() -> None:
+        # Not every step reports, and the clock must run during those that don't.
+        while not finished.wait(_REDRAW_SECONDS):
             bar.update(0)
 
-        token = progress.set(show)
-        try:
-            yield
-        finally:
-            progress.reset(token)
+    clock = threading.Thread(target=redraw, daemon=True)
+    clock.start()
+    token = progress.set(hear)
+    try:
+        yield
+    finally:
+        progress.reset(token)
+        finished.set()
+        clock.join()
+        bar.close()
 
 
 @contextmanager

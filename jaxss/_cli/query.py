@@ -20,7 +20,7 @@ class Query:
     """The mode, the size and the tolerance, which every verb takes."""
 
     def written(self, units: int) -> str:
-        return f"{Decimal(self.amounts.total(units)):f}"
+        return format(Decimal(f"{units}e-{self.amounts.places}"), "f")
 
 
 def read_query(options: Namespace) -> Query:

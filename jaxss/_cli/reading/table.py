@@ -5,6 +5,7 @@ import io
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress, islice
 from pathlib import Path
@@ -88,6 +89,9 @@ def _reader(lines: Sequence[str], delimiter: str, strict: bool = False) -> Any:
 
 
 def _split(lines: list[str], delimiter: str) -> Table:
+    with suppress(csv.Error):
+        if len(rows := list(_reader(lines, delimiter))) == len(lines):
+            return Table(rows, list(range(1, len(rows) + 1)), delimiter)
     reader = _reader(lines, delimiter)
     rows, starts, end = [], [], 0
     try:

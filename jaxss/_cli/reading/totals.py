@@ -62,7 +62,7 @@ def _totals(body: Table, units: Integers) -> Iterator[tuple[int, str]]:
 
 def _mentioning(rows: list[list[str]]) -> list[int]:
     """The few rows that are worth a closer look, by a plain search of all the text."""
-    text, found = "\0".join(map(" ".join, rows)).lower(), set()
+    text, found = "\0".join(map(" ".join, rows)).lower(), set[int]()
     for stem in _STEMS:
         found.update(accumulate(part.count("\0") for part in text.split(stem)[:-1]))
     return sorted(found)

@@ -1,0 +1,94 @@
+"""The command as a process of its own: pipes, signals, terminals and the compile cache."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from jaxss._cli import process
+from jaxss._plan.budget import Meter
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture
+def start(tmp_path):
+    def spawn(line, **variables):
+        home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+        environment = os.environ | home | variables
+        environment.pop("JAX_COMPILATION_CACHE_DIR", None)
+        return subprocess.Popen(
+            [sys.executable, "-m", "jaxss", *line.split()],
+            cwd=ROOT,
+            env=environment,
+            **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
+            encoding="utf-8",
+        )
+
+    return spawn
+
+
+def needs_a_kernel():
+    values = random.Random(0).sample(range(1, 3000), 300)
+    return f"count {' '.join(map(str, values))} --target {sum(values) // 4}"
+
+
+def test_a_second_run_does_not_compile(start):
+    (first, first_log), (second, second_log) = (
+        start(needs_a_kernel(), JAX_LOG_COMPILES="1").communicate() for _ in range(2)
+    )
+    assert int(first) == int(second) > 0
+    assert "cache hit" not in first_log
+    assert second_log.count("cache hit") == second_log.count("Finished XLA compilation") > 0
+
+
+def test_a_cache_that_cannot_be_written_is_harmless(start, tmp_path):
+    (tmp_path / "file").touch()
+    blocked = str(tmp_path / "file")
+    out, err = start(needs_a_kernel(), HOME=blocked, XDG_CACHE_HOME=blocked).communicate()
+    assert (int(out) > 0, err) == (True, "")
+
+
+def test_a_count_of_thousands_of_digits_from_standard_input(start):
+    out, err = start("solve --file - --target 1 --json").communicate("1\n" + "0\n" * 15_000)
+    assert (Decimal(json.loads(out)["count"]), err) == (Decimal(2**15_000), "")
+
+
+def test_a_closed_pipe_is_quiet(start):
+    with start("solve --file - --target 5") as command:
+        command.stdout.close()
+        command.stdin.write("5\n")
+        command.stdin.close()
+        assert (command.stderr.read(), command.wait()) == ("", 141)
+
+
+@pytest.mark.skipif(signal.getsignal(signal.SIGINT) is signal.SIG_IGN, reason="a background job")
+def test_ctrl_c_ends_it_without_a_traceback(start):
+    rng = random.Random(0)
+    with start(f"solve --file - --target {2**207} --time-limit 60") as command:
+        command.stdin.write("Amount\n" + "\n".join(str(rng.getrandbits(200)) for _ in range(500)))
+        command.stdin.close()
+        assert command.stderr.readline().startswith("Read 500 amounts")
+        command.send_signal(signal.SIGINT)
+        assert (command.stderr.read(), command.wait()) == ("", -signal.SIGINT)
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_progress_shows_only_on_a_terminal(is_terminal, capsys, monkeypatch):
+    monkeypatch.setattr(process, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(process, "_REDRAW_SECONDS", 0.01)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    shown, deadline = "", time.monotonic() + (30 if is_terminal else 0.05)
+    with process.progress_bar():
+        Meter().tick(0.75)
+        while "75%" not in shown and time.monotonic() < deadline:
+            time.sleep(0.01)
+            shown += capsys.readouterr().err
+    assert ("75%" in shown) if is_terminal else not shown
