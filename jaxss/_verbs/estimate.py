@@ -8,9 +8,9 @@ from typing import Any
 
 from jaxss._plan.budget import Meter
 from jaxss._problem.question import Size
+from jaxss.estimators._arguments import Method, checked_method, posed
 from jaxss.estimators._auto import automatic
 from jaxss.estimators._box import Box, log_subsets, log_total
-from jaxss.estimators._methods import Method, checked_method, posed
 from jaxss.estimators._saddlepoint import saddlepoint
 from jaxss.estimators._sizewise import SizewiseMethod, log_counts
 
@@ -67,7 +67,7 @@ def estimate(
     ('1.852e+23658', '1.854e-6445')
     """
     chosen = checked_method(method, seed)
-    question = posed(values, target, mode, size, tolerance, decimals)
+    question = posed(values, target, mode, size, tolerance, decimals, chosen)
     exact = None
     if isinstance(chosen, SizewiseMethod):
         log_count, name = log_total(log_counts(question, mode, chosen, seed)), chosen.name

@@ -51,6 +51,7 @@ def _first_route(tilt: Tilt, meter: Meter, seed: int, depth: int) -> Found:
     routes: list[tuple[float, Callable[[Tilt, Meter], Found]]] = [
         (0.01 * bool(depth), _counted),
         (0.4, inverted),
+        (0.7, partial(inverted, screened=True)),
         (0.1, _refuted),
         (0.4, partial(in_parts, _conditioning.by_dominant_items)),
         (0.4, partial(in_parts, _conditioning.by_odd_items)),
@@ -73,6 +74,8 @@ def _counted(tilt: Tilt, meter: Meter) -> Found:
 def _refuted(tilt: Tilt, meter: Meter) -> Found:
     """No estimate can tell none from a few, but the solver can."""
     box = tilt.box
+    # Its attempts to find a match are outside the budget, and of no use here.
+    meter.attempted = math.inf
     # The solver looks for the best match, so it is stopped at the first.
     search = Search(box.values, box.low, box.high, meter)
     search.on_offer = lambda _: search.prove(box.low - 1)

@@ -11,9 +11,9 @@ import numpy as np
 from jaxss._plan.budget import Cost, Meter
 from jaxss._problem.amounts import read_amounts
 from jaxss._problem.question import Question, Size, checked_count
+from jaxss.estimators._arguments import Method, checked_method, posed
 from jaxss.estimators._auto import automatic
 from jaxss.estimators._box import Box, Floats, possible_sizes
-from jaxss.estimators._methods import Method, checked_method, posed
 from jaxss.estimators._saddlepoint import saddlepoint
 from jaxss.estimators._sizewise import Population, SizewiseMethod, log_counts
 
@@ -41,7 +41,7 @@ def by_size(
     [0.0, 0.0, 3.0, 1.0, 0.0, 0.0, 0.0]
     """
     chosen = checked_method(method, seed)
-    question = posed(values, target, mode, size, tolerance, decimals)
+    question = posed(values, target, mode, size, tolerance, decimals, chosen)
     found = np.full(len(question.amounts.units) + 1, -math.inf)
     if isinstance(chosen, SizewiseMethod):
         found[question.sizes.start : question.sizes.stop] = log_counts(question, mode, chosen, seed)
@@ -70,7 +70,7 @@ def smallest_size(
     11
     """
     chosen = checked_method(method, seed)
-    question = posed(values, target, mode, size, tolerance, decimals)
+    question = posed(values, target, mode, size, tolerance, decimals, chosen)
     found: Iterator[tuple[int, float]]
     if isinstance(chosen, SizewiseMethod):
         found = zip(question.sizes, log_counts(question, mode, chosen, seed), strict=True)

@@ -16,7 +16,7 @@ from jaxss.estimators._box import Floats
 from jaxss.estimators._window import Complexes, Indices, Window
 
 _PHASES_AT_ONCE = 2**16
-_BINS_PER_CELL = 16
+_BINS_PER_CELL = 4
 _PHASE_SECONDS = 4e-9
 _BIN_SECONDS = 2e-8
 _CELL_SECONDS = 2e-8
@@ -75,8 +75,9 @@ def _phasors(
     """The sum of v exp(i omega x) at each cell's centre, and the error that it gives sqrt(2 D)."""
     turns = x * (stride / window.period)
     bins, error = window.sum_points // stride, 0.0
-    if window.sum_points % stride or bins > _BINS_PER_CELL * (int(cells[-1]) + 1):
-        bins = scipy.fft.next_fast_len(_BINS_PER_CELL * (int(cells[-1]) + 1), real=True)
+    rounded_bins = int((cells[-1] + 1) * (_BINS_PER_CELL + 3 * math.sqrt(variance.sum())))
+    if window.sum_points % stride or bins > rounded_bins:
+        bins = scipy.fft.next_fast_len(rounded_bins, real=True)
         error = math.pi * cells[-1] / bins * math.sqrt(variance.sum())
     by_fft = Cost(_BIN_SECONDS * (bins + len(x)), 24 * bins)
     directly = Cost(_PHASE_SECONDS * len(cells) * len(x))
@@ -85,7 +86,7 @@ def _phasors(
         histogram = np.bincount(np.rint(turns * bins).astype(np.int64) % bins, variance, bins)
         return scipy.fft.rfft(histogram.astype(np.float32))[cells].conj(), error
     meter.charge(directly, "")
-    phasors, weights = np.zeros(len(cells), np.complex128), variance.astype(np.float32)
+    phasors = np.zeros(len(cells), np.complex128)
     columns = max(min(len(x), _PHASES_AT_ONCE), 1)
     rows = _PHASES_AT_ONCE // columns
     for top in range(0, len(cells), rows):
@@ -94,7 +95,7 @@ def _phasors(
             # Single precision is ample for a bound, and its sines are ten times as fast.
             angles = (phases - np.rint(phases)).astype(np.float32) * np.float32(2 * math.pi)
             for unit, wave in ((1, np.cos), (1j, np.sin)):
-                part = np.einsum("ij,j", wave(angles), weights[left : left + columns])
+                part = np.einsum("ij,j", wave(angles), variance[left : left + columns])
                 phasors[top : top + rows] += unit * part
     return phasors, 0.0
 

@@ -32,23 +32,29 @@ def saddlepoint(given: Box) -> float:
     if not isinstance(box, Box):
         return box
     tilt = tilted(box)
-    window = central_window(tilt)
+    window = _central_window(tilt)
     # In a tight cluster, whole sizes can all put the target far from the mean of a joint tilt.
     centre = window.edges + window.side * window.widths / 2
     near = np.abs(centre) - window.widths / 2 <= _STRAY * tilt.covariance[0, 0] ** 0.5
     if box.sized and len(box.sizes) > 1 and not (near & (window.peaks > 1e-2)).any():
         return log_total([saddlepoint(half) for half in box.split(tilt.mean_size)])
-    first, second = central_masses(window)
+    first, second = _central_masses(window)
     mass = second if first / 2 < second < 2 * first else first
     return window.log_unit + math.log(mass) if mass > 0 else -math.inf
 
 
-def central_window(tilt: Tilt) -> Window:
+def normal_mass(tilt: Tilt) -> float:
+    """What the window would hold if the tosses' sum were normal: a first guess."""
+    window = _central_window(tilt)
+    return _central_masses(window)[0] if len(window.sizes) else 0
+
+
+def _central_window(tilt: Tilt) -> Window:
     sums, sizes = _DEVIATIONS * np.sqrt(tilt.covariance.diagonal())
     return Window(tilt, (sums, sums), (sizes, sizes))
 
 
-def central_masses(window: Window) -> tuple[float, float]:
+def _central_masses(window: Window) -> tuple[float, float]:
     """The window's mass by the normal law, and with the Edgeworth terms of second order."""
     tilt = window.tilt
     (sums, both), (_, sizes) = tilt.covariance

@@ -1,4 +1,8 @@
-"""A count by tossing the tilted coins. It needs no smoothness, only that matches be common."""
+"""A count by tossing the tilted coins, which needs no smoothness.
+
+The items are dealt into two halves, and each toss of one half is tried with each toss of the other.
+So m tosses give m^2 subsets, and even a narrow window is hit often.
+"""
 
 import math
 
@@ -7,53 +11,60 @@ import numpy as np
 from jaxss._plan.budget import Cost, Meter, TooHardError
 from jaxss.estimators._box import Floats
 from jaxss.estimators._inversion import Found
+from jaxss.estimators._saddlepoint import normal_mass
 from jaxss.estimators._tilt import Tilt
 from jaxss.estimators._window import Window
 
-_STANDARD_ERROR = 2e-3
-_BATCH = 2**15
-_PILOT = 2**11
+_STANDARD_ERROR = 1.8e-3
+_REPLICATES = 32
+_FEWEST_TOSSES = 2**11
 _FLIP_SECONDS = 6e-8
-_STRAY_CHANCE = 1e-9
+_TOSS_BYTES = 200
+_STRAY_CHANCE = 1e-6
+
+Tosses = dict[int, Floats]
+"""For each size, the sums in ascending order, signed so that their weights fall."""
 
 
 def sampled(tilt: Tilt, meter: Meter, seed: int) -> Found:
-    """Weights are at most 1, so no rare draw can upset the mean or its standard error."""
-    coins, rng = _Coins(tilt), np.random.default_rng(seed)
-    sizes = tilt.radii(np.ones_like(tilt.x), _STRAY_CHANCE) if tilt.box.sized else (0, 0)
-    window = Window(tilt, tilt.radii(tilt.x, _STRAY_CHANCE), sizes)
+    """Independent replicates give the standard error, and grow until that is small enough."""
+    expected = max(normal_mass(tilt), 1e-30)
+    window = Window.holding(tilt, expected * _STRAY_CHANCE)
     if not len(window.sizes):
         raise TooHardError("No toss would match")
-    moments, drawn, needed = np.zeros(3), 0, _PILOT
-    while drawn < needed:
-        meter.charge(Cost(_FLIP_SECONDS * (needed - drawn) * (coins.hazards[-1] + 3)), "")
-        for start in range(drawn, needed, _BATCH):
-            moments += _moments(window, *coins.toss(rng, min(_BATCH, needed - start)))
-        drawn = needed
-        mean, square, doubtful = moments / drawn
-        if not mean or doubtful > mean * _STANDARD_ERROR / 2:
-            raise TooHardError("Too few tosses match for certain")
-        variance = square - mean**2 + 10 / drawn
-        needed = math.ceil(variance / (mean * _STANDARD_ERROR) ** 2)
-        if needed > drawn:
-            needed = math.ceil(1.05 * needed)
-    return Found(window.log_unit + math.log(mean), "sampling")
+    halves, rng = [_Half(window, first) for first in (0, 1)], np.random.default_rng(seed)
+    steps = sum(half.hazards[-1] for half in halves) + 5 + min(len(window.sizes), 20)
+    tosses = max(_FEWEST_TOSSES, (_REPLICATES * expected) ** -0.5 / _STANDARD_ERROR)
+    while True:
+        meter.charge(Cost(_FLIP_SECONDS * steps * tosses * _REPLICATES, _TOSS_BYTES * tosses), "")
+        replicates = [
+            _masses(window, *(half.toss(rng, int(tosses)) for half in halves))
+            for _ in range(_REPLICATES)
+        ]
+        inner, outer, crowding = np.transpose(replicates) / int(tosses) ** 2
+        if (outer - inner).mean() > _STANDARD_ERROR * inner.mean():
+            raise TooHardError("Rounding leaves too many matches in doubt")
+        # A toss too rare to have been seen could still meet the most crowded sums of the others.
+        error = (outer.std(ddof=1) + crowding.mean()) / math.sqrt(_REPLICATES)
+        if error <= _STANDARD_ERROR * outer.mean():
+            return Found(window.log_unit + math.log(outer.mean()), "sampling")
+        tosses *= min(1.3 * (error / (_STANDARD_ERROR * outer.mean() + 1e-50)) ** 2, 6)
 
 
-class _Coins:
-    """A toss skips from one coin that shows its less likely side to the next."""
+class _Half:
+    """Every other coin. A toss skips from one that shows its less likely side to the next."""
 
-    def __init__(self, tilt: Tilt) -> None:
-        copies = tilt.copies.astype(int)
-        likely = tilt.log_odds > 0
-        self.hazards = np.cumsum(np.repeat(np.log1p(np.exp(-np.abs(tilt.log_odds))), copies))
-        self.size_steps = np.repeat(np.where(likely, -1.0, 1.0), copies)
-        self.sum_steps = self.size_steps * np.repeat(tilt.x, copies)
-        self.likeliest_sum = float((tilt.copies * tilt.x)[likely].sum()) - tilt.mean_sum
-        self.likeliest_size = float(tilt.copies[likely].sum()) - tilt.mean_size
+    def __init__(self, window: Window, first: int) -> None:
+        tilt = window.tilt
+        dealt = np.repeat(np.arange(len(tilt.x)), tilt.copies.astype(int))[first::2]
+        x, log_odds = window.side * tilt.x[dealt], tilt.log_odds[dealt]
+        self.hazards = np.cumsum(np.log1p(np.exp(-np.abs(log_odds))))
+        self.sum_steps = np.where(log_odds > 0, -x, x)
+        self.size_steps = np.where(log_odds > 0, -1, 1) * tilt.box.sized
+        self.likeliest_sum = x[log_odds > 0].sum() - first * window.side * tilt.mean_sum
+        self.likeliest_size = np.count_nonzero(log_odds > 0) * tilt.box.sized
 
-    def toss(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
-        """Sums and sizes, less their means."""
+    def toss(self, rng: np.random.Generator, count: int) -> Tosses:
         sums, sizes = np.full(count, self.likeliest_sum), np.full(count, self.likeliest_size)
         live, passed = np.arange(count), np.zeros(count)
         while len(live):
@@ -63,17 +74,29 @@ class _Coins:
             sums[live] += self.sum_steps[coin]
             sizes[live] += self.size_steps[coin]
             passed = self.hazards[coin]
-        return sums, sizes
+        return {size: np.sort(sums[sizes == size]) for size in np.unique(sizes).tolist()}
 
 
-def _moments(window: Window, sums: Floats, sizes: Floats) -> list[float]:
-    """The total weight of the matches, that of its square, and what rounding leaves in doubt."""
-    tilt = window.tilt
-    sizes = sizes * tilt.box.sized
-    row = np.minimum(np.searchsorted(window.sizes, sizes - 0.5), len(window.sizes) - 1)
-    inward = window.side * (sums - window.edges[row])
-    margin = np.minimum(inward, window.widths[row] - inward)
-    rounding = 1e-15 * tilt.copies.sum()
-    near = (np.abs(window.sizes[row] - sizes) < 0.5) & (margin > -rounding)
-    weights = np.exp(-tilt.slope * sums[near] - tilt.bias * sizes[near])
-    return [weights.sum(), (weights**2).sum(), weights[margin[near] < rounding].sum()]
+def _masses(window: Window, left: Tosses, right: Tosses) -> tuple[float, float, float]:
+    """The weight of the pairs that match for sure, of those that may, and the most of one toss."""
+    tilt, rate = window.tilt, abs(window.tilt.slope)
+    rows = {round(k + tilt.mean_size * tilt.box.sized): row for row, k in enumerate(window.sizes)}
+    rounding, masses = 1e-15 * tilt.copies.sum(), np.zeros(2)
+    for right_size, sums in right.items():
+        tails = np.append(np.cumsum(np.exp(-rate * (sums - sums[0]))[::-1])[::-1], 0)
+        for left_size, others in left.items():
+            if (row := rows.get(left_size + right_size)) is None:
+                continue
+            log_weights = -rate * (others + sums[0]) - tilt.bias * window.sizes[row]
+            weights = np.exp(np.minimum(log_weights, 600))
+            start = window.side * window.edges[row] - others
+            for index, margin in enumerate((rounding, -rounding)):
+                first = np.searchsorted(sums, start + margin)
+                stop = np.maximum(np.searchsorted(sums, start + window.widths[row] - margin), first)
+                masses[index] += (weights * (tails[first] - tails[stop])).sum()
+    width = min(float(window.widths.max()), 1 / (rate + 1e-100))
+    crowding = max(
+        (np.searchsorted(sums, sums + width, "right") - np.arange(len(sums))).max()
+        for sums in (*left.values(), *right.values())
+    )
+    return masses[0], masses[1], crowding

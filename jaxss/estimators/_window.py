@@ -61,6 +61,12 @@ class Window:
         self.peaks = np.exp(np.minimum(-tilt.slope * inside - tilt.bias * self.sizes, 100))
         """The weight of the sum at that end."""
 
+    @classmethod
+    def holding(cls, tilt: Tilt, chance: float) -> "Window":
+        """Wide enough that the tosses stray beyond each side with no more than this chance."""
+        sizes = tilt.radii(np.ones_like(tilt.x), chance) if tilt.box.sized else (0, 0)
+        return cls(tilt, tilt.radii(tilt.x, chance), sizes)
+
     def transform(self, omegas: Floats) -> Complexes:
         """The weights times the step and exp(-i omega sum), added up for each size."""
         rate = (abs(self.tilt.slope) + 1j * self.side * omegas)[:, None]
