@@ -4,11 +4,28 @@ import re
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 from jaxss import ops, rnn
+
+
+def log_count(values, target, scale=1.0):
+    return ops.log_count(values, target, capacity=300, logits=scale * jnp.sin(values))
+
+
+def sample(values, target):
+    return ops.sample(jax.random.key(target), values, target, capacity=300)
+
+
+def chances(values, target):
+    logits = values / np.float32(40)
+    return jax.grad(lambda logits: ops.log_count(values, target, capacity=300, logits=logits))(
+        logits
+    )
+
 
 FUNCTIONS = {
     "reachable": lambda values, _: ops.reachable(values, capacity=300),
@@ -17,6 +34,15 @@ FUNCTIONS = {
     "at_most in planes": partial(ops.at_most, capacity=4_000_000),
     "ss_nn": lambda values, _: rnn.ss_nn(values, capacity=30),
     "ss_nn fused": lambda values, _: rnn.ss_nn(values, capacity=30, fused=True),
+    "ass_nn": lambda values, _: rnn.ass_nn(values, width=30),
+    "ass_nn_subset": partial(rnn.ass_nn_subset, width=130),
+    "approximate": partial(ops.approximate, cells=1_100),
+    "log_count": log_count,
+    "gradient": chances,
+    "second derivative": lambda *args: jax.grad(jax.grad(log_count, 2), 2)(
+        *args, 1 + 0 * args[1] / 9
+    ),
+    "sample": sample,
 }
 VALUES = np.random.default_rng(0).integers(0, 60, (8, 9), np.int32)
 TARGETS = np.arange(100, 180, 10, dtype=np.int32)

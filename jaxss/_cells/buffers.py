@@ -20,6 +20,10 @@ def get(buffer: Array, index: ArrayLike) -> Array:
     return lax.dynamic_index_in_dim(buffer, index, keepdims=False, allow_negative_indices=False)
 
 
+def entry(table: Array, row: Array, column: Array) -> Array:
+    return lax.dynamic_slice(table, (row, column), (1, 1), allow_negative_indices=False)[0, 0]
+
+
 def put(buffer: Array, index: ArrayLike, item: Array) -> Array:
     return write(buffer, index, item[None])
 

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxss._cells.buffers import get, put, read, write, zeros
+from jaxss._cells.buffers import entry, get, put, read, write, zeros
 from jaxss._cells.driver import Scan, scan_items, walk_back
 from jaxss._cells.segments import Blocks
 
@@ -87,7 +87,7 @@ class Intervals:
     def holds(self, grid: Grid, ends: Ends, room: Array, row: Array | None = None) -> Array:
         """Whether a state has this room. With a `row`, `ends` are shelves of states."""
         low, high = (
-            get(end, grid.cell(room)) if row is None else _at(end, row, grid.cell(room))
+            get(end, grid.cell(room)) if row is None else entry(end, row, grid.cell(room))
             for end in ends
         )
         offset = lax.rem(room, grid.width)
@@ -209,7 +209,3 @@ class Intervals:
         highs = own.high, far.high - rest, part - 1 - far.low, near.high + part
         nearest = (reduce(jnp.minimum, candidates) for candidates in (lows, highs))
         return Ends(*(jnp.where(end < width, end, self.empty) for end in nearest))
-
-
-def _at(shelf: Array, row: Array, column: Array) -> Array:
-    return lax.dynamic_slice(shelf, (row, column), (1, 1), allow_negative_indices=False)[0, 0]

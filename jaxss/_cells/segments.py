@@ -28,9 +28,9 @@ class Segments(NamedTuple):
         number = -(-pairs // max(1, longest // 2))
         return cls(number, 2 * -(-pairs // number))
 
-    def padded(self, array: Array, fill: float = 0) -> Array:
+    def padded(self, array: Array) -> Array:
         missing = self.number * self.length - len(array)
-        return jnp.pad(array, (0, missing), constant_values=fill)
+        return jnp.pad(array, (0, missing))
 
     def part(self, array: Array, segment: Array) -> Array:
         return read(array, segment * self.length, self.length)

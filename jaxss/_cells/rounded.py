@@ -1,0 +1,85 @@
+"""The recurrence of ASS-NN at linear cost.
+
+Entry k of a row, counted from 1, is the row's largest sum up to k x step. So the largest sum up to
+any limit is entry `limit // step` or the next one, where the network compares them all.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxss._cells.buffers import entry, get, read, write, zeros
+from jaxss._cells.driver import Scan, pad_to_pairs, scan_items, walk_back
+
+MAX_WIDTH = 2**26
+_BLOCK = 128
+_SHIFTS_AT_ONCE = 3
+_PADDING = _BLOCK + _SHIFTS_AT_ONCE
+_NO_SUM = -1
+
+
+def table(values: Array, steps: Array, valid: Array, width: int, serial: bool) -> Array:
+    """Every row, or -1 throughout. `steps` has the step before each item, and after the last."""
+    rows = zeros(values, (len(values) + 1, width)) + valid - 1
+    padded = pad_to_pairs(values)
+    length = min(_BLOCK, width) if serial else width
+    largest = _largest_by_shifts if serial else _largest_by_gather
+
+    def cell(index: Array, source: Array, spare: Array, rows: Array) -> tuple[Array, Array]:
+        value, step = get(padded, index), get(steps, index)
+
+        def add(block: Array, spare: Array) -> Array:
+            start = jnp.minimum(block * length, width - length)
+            limits = (start + jnp.arange(1, length + 1, dtype=jnp.int32)) * get(steps, index + 1)
+            taken = largest(source, step, limits - value)
+            best = jnp.maximum(
+                largest(source, step, limits), jnp.where(taken < 0, 0, taken + value)
+            )
+            return write(spare, _PADDING + start, best)
+
+        spare = lax.fori_loop(jnp.int32(0), jnp.int32(-(-width // length)), add, spare)
+        return spare, write(rows, index + 1, jnp.where(valid, spare[None, _PADDING:-_PADDING], -1))
+
+    start = jnp.pad(zeros(values, width), _PADDING, constant_values=_NO_SUM)
+    return scan_items(cell, Scan(jnp.int32(0), start, start, rows), len(padded)).extra
+
+
+def subset(table: Array, steps: Array, values: Array, total: Array) -> Array:
+    """Takes an item wherever the row before it lacks the sum."""
+    width = table.shape[1]
+
+    def takes(index: Array, rest: Array) -> Array:
+        place = jnp.minimum(lax.div(rest - 1, get(steps, index)), width - 1)
+        return (rest > 0) & (entry(table, index, place) != rest)
+
+    return walk_back(takes, values, total, len(table) - 1)[1]
+
+
+def _largest_by_gather(row: Array, step: Array, limits: Array) -> Array:
+    """The row's largest sum up to each limit, or `_NO_SUM`."""
+    below = _PADDING - 1 + jnp.clip(limits // step, 0, len(row) - 2 * _PADDING)
+    return jnp.maximum(row[below], _within(row[below + 1], limits))
+
+
+def _largest_by_shifts(row: Array, step: Array, limits: Array) -> Array:
+    """The same with no gather, for limits at least a step apart.
+
+    They drift against the entries by the share that the item has in the total, so all but a few
+    items need only a few shifted reads of the row.
+    """
+    length, width = len(limits), len(row) - 2 * _PADDING
+    first = jnp.maximum(limits[0] // step, -length)
+    last = jnp.minimum(limits[-1] // step - length + 2, width)
+
+    def compare(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        shift, best = carry
+        for more in range(_SHIFTS_AT_ONCE):
+            entries = read(row, _PADDING - 1 + shift + more, length)
+            best = jnp.maximum(best, _within(entries, limits))
+        return shift + _SHIFTS_AT_ONCE, best
+
+    start = first, _within(row[-_PADDING - 1], limits)
+    return lax.while_loop(lambda carry: carry[0] <= last, compare, start)[1]
+
+
+def _within(sums: Array, limits: Array) -> Array:
+    return jnp.where(sums <= limits, sums, _NO_SUM)
