@@ -79,8 +79,9 @@ def spectrum_cost(tally: Tally) -> Cost:
 
 
 def _exact(tally: Tally, readout: Readout, meter: Meter, whole: bool = False) -> Integers:
-    residues = _place(effort(tally, whole), tally.bits).residues
-    return moduli.combined(*residues(windows(tally, whole), tally.bits, readout, meter), meter)
+    live = windows(tally, whole)
+    residues, primes = _place(live.effort, tally.bits).residues(live, tally.bits, readout, meter)
+    return moduli.combined(residues, primes, meter)
 
 
 def _place(work: Effort, bits: float) -> Any:

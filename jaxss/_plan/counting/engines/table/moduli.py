@@ -26,6 +26,8 @@ def primes_for(bits: float) -> list[int]:
 
 def combined(residues: Sequence[Integers], moduli: Sequence[int], meter: Meter) -> Integers:
     """The least non-negative Python ints with these residues."""
+    if len(moduli) == 1:
+        return residues[0].astype(object) % moduli[0]
     product = math.prod(moduli)
     basis = np.array([product // m * pow(product // m, -1, m) for m in moduli], object)
     columns, step = np.array(residues).T, 1 + _CHUNK // len(moduli)
@@ -40,7 +42,8 @@ def combined(residues: Sequence[Integers], moduli: Sequence[int], meter: Meter) 
 
 @cache
 def _largest_primes(count: int) -> list[int]:
-    primes, candidate = [], 2**31 - 1
+    primes: list[int] = []
+    candidate = 2**31 - 1
     while len(primes) < count:
         # Miller and Rabin's test, which these bases make exact below 2^32. As the candidate is
         # 3 modulo 4, it needs no squarings.

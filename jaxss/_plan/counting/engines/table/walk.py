@@ -13,7 +13,7 @@ import numpy as np
 from jaxss._integers import Integers, Mask
 from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 from jaxss._plan.counting.engines.job import NOTHING_MATCHES, rank_batches
-from jaxss._plan.counting.engines.table.on_host import Table, Undo, add_items
+from jaxss._plan.counting.engines.table.on_host import Table, Undo, add_items, of_no_items
 from jaxss._plan.counting.engines.table.windows import Effort, windows
 from jaxss._plan.counting.tally import Tally, prefix_sums
 
@@ -69,6 +69,7 @@ class _Walk:
     def __init__(self, tally: Tally, unit: Any, meter: Meter) -> None:
         self.windows, self.unit, self.meter = windows(tally), unit, meter
         self.items, self.swept = len(tally.values), prefix_sums(self.windows.cells)
+        self.width = self.windows.shape[1]
         self.rows = tally.sizes.repeat(tally.highs - tally.lows + 1)
         self.sums = np.concatenate([np.arange(low, high + 1) for _, low, high in tally.bands])
         table = self._empty()
@@ -91,15 +92,14 @@ class _Walk:
         return masks.T
 
     def _empty(self) -> Table:
-        table = np.zeros(self.windows.shape, self.unit.dtype)
-        table[0, 0] = self.unit
-        return table
+        return of_no_items(self.windows, self.unit)
 
     def _ways(self, table: Table, items: int, rows: Integers, sums: Integers) -> Table:
         if not self.windows.sized:
             sums = np.minimum(sums, self.windows.totals[items] - sums)
-        inside = (rows >= 0) & (sums >= 0) & (sums < table.shape[1])
-        return np.where(inside, table.take(rows * table.shape[1] + sums, mode="clip"), 0)
+        inside = (rows >= 0) & (sums >= 0) & (sums < self.width)
+        cells = table.take(len(table) - 1 - (rows * self.width + sums), mode="clip")
+        return np.where(inside, cells, 0)
 
     def _backwards(self, table: Table, first: int, stop: int) -> Iterator[tuple[int, Table]]:
         """The table before each item, last first, from the one before `first`.
@@ -111,10 +111,11 @@ class _Walk:
             add_items(later, self.windows, range(first, middle), self.meter)
             yield from self._backwards(later, middle, stop)
             stop = middle
-        undo: list[Undo] = []
+        undo: Undo = []
         add_items(table, self.windows, range(first, stop), self.meter, undo)
         for item in reversed(range(first, stop)):
-            for cells, before in undo.pop():
+            while undo and undo[-1][0] == item:
+                _, cells, before = undo.pop()
                 cells[...] = before
             yield item, table
 

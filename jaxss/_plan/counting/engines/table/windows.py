@@ -3,6 +3,7 @@
 A cell is live if the items so far can reach it, and the items to come can take it into a band.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,15 @@ from jaxss._integers import Integers
 from jaxss._plan.counting.tally import Tally, prefix_sums
 
 _ESTIMATED_FROM = 2**12
+
+
+class Effort(NamedTuple):
+    cells: float
+    """Updated, over all items."""
+    runs: float
+    """Of cells that lie side by side."""
+    table: float
+    """Cells in the table."""
 
 
 class Windows(NamedTuple):
@@ -25,24 +35,22 @@ class Windows(NamedTuple):
     lows: Integers
     stops: Integers
     sized: bool
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.stops.shape[1], int(self.stops.max())
+    shape: tuple[int, int]
+    """Of the table: rows and sums."""
 
     @property
     def cells(self) -> Integers:
         """For each item, the cells that it updates."""
         return np.maximum(self.stops - self.lows, 0)[1:].sum(axis=1)
 
+    @property
+    def effort(self) -> Effort:
+        lengths = np.maximum(self.stops - self.lows, 0)
+        return Effort(float(lengths.sum()), float(np.count_nonzero(lengths)), math.prod(self.shape))
 
-class Effort(NamedTuple):
-    cells: float
-    """Updated, over all items."""
-    runs: float
-    """Of cells that lie side by side."""
-    table: float
-    """Cells in the table."""
+    def live(self, items: int) -> slice:
+        """The sums that are live in some row."""
+        return slice(self.lows[items].min(), self.stops[items].max())
 
 
 def windows(tally: Tally, whole: bool = False, every: int = 1) -> Windows:
@@ -57,7 +65,15 @@ def windows(tally: Tally, whole: bool = False, every: int = 1) -> Windows:
     if not tally.sized:
         before = totals[::every, None]
         lows = np.maximum(before + (low - tally.total), 0)
-        return Windows(order, values, totals, lows, np.minimum(before >> 1, tally.high) + 1, False)
+        return Windows(
+            order,
+            values,
+            totals,
+            lows,
+            np.minimum(before >> 1, tally.high) + 1,
+            False,
+            (1, min(tally.high, tally.total // 2) + 1),
+        )
     items, rows = np.arange(0, count + 1, every)[:, None], np.arange(tally.rows)[None]
     fewest = np.maximum((0 if whole else tally.sizes[0]) - rows, 0)
     most = np.minimum(tally.rows - 1 - rows, count - items)
@@ -67,13 +83,10 @@ def windows(tally: Tally, whole: bool = False, every: int = 1) -> Windows:
         tally.high - (totals[np.minimum(items + fewest, count)] - totals[items]),
     )
     stops = np.where((rows <= items) & (items + fewest <= count), highs + 1, 0)
-    return Windows(order, values, totals, lows, stops, True)
+    return Windows(order, values, totals, lows, stops, True, (tally.rows, tally.high + 1))
 
 
 def effort(tally: Tally, whole: bool = False) -> Effort:
     every = 1 + len(tally.values) // max(_ESTIMATED_FROM // tally.rows, 32)
-    sample = windows(tally, whole, every)
-    lengths = np.maximum(sample.stops - sample.lows, 0)
-    width = tally.high if tally.sized else min(tally.high, tally.total // 2)
-    runs = np.count_nonzero(lengths)
-    return Effort(every * float(lengths.sum()), every * float(runs), tally.rows * (width + 1))
+    cells, runs, table = windows(tally, whole, every).effort
+    return Effort(every * cells, every * runs, table)
