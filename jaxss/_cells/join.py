@@ -1,41 +1,23 @@
-"""The inner loop of meet-in-the-middle: a hash join of two sets of sums that are never stored.
+"""The inner loop of meet-in-the-middle: a hash join of two sides, slab by slab.
 
-Each side is every `row + sum` of a short list of rows and a long ascending list of sums. The sides
-are swept together in slabs of values, each small enough for its hash table to stay in the cache.
-This kernel is for the host's CPU alone, and needs 64-bit mode.
+A wrong guess at a branch costs as much as ten look-ups. So a slab goes through plain loops that
+store every left value and sift the right ones, and only the few that remain are compared.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.typing import ArrayLike
 
 from jaxss._cells import forms
 from jaxss._cells.buffers import get, put
+from jaxss._cells.slab import CAPACITY, Side, Slab, blank, chain, gather, next_width
 
-END = 2**62
-"""Follows the last of a list's sums."""
 MAX_MATCHES = 256
-SLAB = 2**13
-"""How many sums a slab should hold."""
 
 _SLOT_BITS = 16
-_FULL = 2 ** (_SLOT_BITS - 1)
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64
-
-_Probe = tuple[Array, Array, Array, Array]
-
-
-class Side(NamedTuple):
-    rows: Array
-    used: ArrayLike
-    """How many of the rows are real."""
-    sums: Array
-    next: Array
-    """For each row, the index of its first sum that the sweep has not passed."""
 
 
 class Sweep(NamedTuple):
@@ -48,7 +30,22 @@ class Sweep(NamedTuple):
     matches: Array
     """Left value, right value, left value, ..."""
     crowded: Array
-    """The slab at `start` did not fit in the table."""
+    """The slab at `start` had too many values or matches."""
+
+
+class _Chains(NamedTuple):
+    """The left values by slot. They are numbered on from slab to slab, so nothing is cleared."""
+
+    heads: Array
+    links: Array
+
+
+class _Carry(NamedTuple):
+    sweep: Sweep
+    left: Slab
+    right: Slab
+    chains: _Chains
+    sifted: Array
 
 
 @jax.jit
@@ -61,110 +58,76 @@ def join(left: Side, right: Side, settings: Array) -> Sweep:
     return forms.native(_join)(left, right, settings)
 
 
-def _join(left: Side, right: Side, settings: Array) -> Sweep:
+def _join(left_side: Side, right_side: Side, settings: Array) -> Sweep:
     start, stop, width, gap, quota = (settings[index] for index in range(5))
-    # Keys are cells several gaps wide, so the range of a right value mostly lies in one cell.
-    shift = jnp.where(gap == 0, 0, jnp.minimum(67 - lax.clz(gap), 62))
+    # Keys are cells many gaps wide, so the range of a right value mostly lies in one cell.
+    shift = jnp.where(gap == 0, 0, jnp.minimum(69 - lax.clz(gap), 62))
+    zero = jnp.int64(0)
 
     def slot(cell: Array) -> Array:
         return lax.shift_right_logical(cell * _GOLDEN, jnp.int64(64 - _SLOT_BITS))
 
-    def slab(carry: tuple[Sweep, Array, Array, Array]) -> tuple[Sweep, Array, Array, Array]:
-        # Slabs ascend, so an entry below this slab's start marks a free slot: nothing is cleared.
-        sweep, table, left_next, right_next = carry
+    def slab(carry: _Carry) -> _Carry:
+        sweep = carry.sweep
         end = sweep.start + jnp.minimum(sweep.width, stop - sweep.start)
+        left = gather(left_side, carry.left, end)
+        right = gather(right_side, carry.right, end + gap, end)
+        first = sweep.steps.astype(jnp.int32)
 
-        def insert(x: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-            table, stored = state
-            free = lax.while_loop(
-                lambda at: (get(table, at) >= sweep.start) & (get(table, at) != x),
-                lambda at: at + 1,
-                slot(x >> shift),
-            )
-            return put(table, free, x), stored + 1
+        def store(index: Array, chains: _Chains) -> _Chains:
+            at = slot(get(left.values, index) >> shift)
+            return _Chains(*chain(*chains, at, index, first))
 
-        left_next, following, (table, stored) = _visit(
-            left, left_next, end, end, insert, (table, jnp.int64(0)), lambda s: s[1] < _FULL
+        chains = lax.fori_loop(zero, left.length, store, carry.chains)
+
+        def sift(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+            sifted, kept = state
+            y = get(right.values, index)
+            occupied = get(chains.heads, slot(y >> shift)) >= first
+            return put(sifted, kept, y), kept + (occupied | ((y - gap) >> shift != y >> shift))
+
+        sifted, kept = lax.fori_loop(zero, right.length, sift, (carry.sifted, zero))
+
+        def look_up(index: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
+            y = get(sifted, index)
+
+            def walk(cell: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
+                def compare(probe: tuple[Array, ...]) -> tuple[Array, ...]:
+                    number, found, matches, compared = probe
+                    x = get(left.values, number - first)
+                    matches = put(put(matches, 2 * found, x), 2 * found + 1, y)
+                    found += (x <= y) & (y - x <= gap)
+                    return get(chains.links, number - first), found, matches, compared + 1
+
+                def more(probe: tuple[Array, ...]) -> Array:
+                    return (probe[0] >= first) & (probe[1] <= MAX_MATCHES)
+
+                return lax.while_loop(more, compare, (get(chains.heads, slot(cell)), *state))[1:]
+
+            return lax.fori_loop((y - gap) >> shift, (y >> shift) + 1, walk, state)
+
+        found, matches, compared = lax.fori_loop(
+            zero, kept, look_up, (sweep.found, sweep.matches, zero)
         )
-        crowded = stored >= _FULL
-
-        def look_up(y: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            found, matches, steps = state
-
-            def compare(probe: _Probe) -> _Probe:
-                cell, at, found, matches = probe
-                x = get(table, at)
-                live = x >= sweep.start
-                hit = live & (x >> shift == cell) & (x <= y) & (y - x <= gap)
-                matches = put(put(matches, 2 * found, x), 2 * found + 1, y)
-                at = jnp.where(live, at + 1, slot(cell + 1))
-                return jnp.where(live, cell, cell + 1), at, found + hit, matches
-
-            def more(probe: _Probe) -> Array:
-                cell, at, found, _ = probe
-                rest = (cell < y >> shift) | (get(table, at) >= sweep.start)
-                return rest & (found <= MAX_MATCHES)
-
-            first = (y - gap) >> shift
-            *_, found, matches = lax.while_loop(more, compare, (first, slot(first), found, matches))
-            return found, matches, steps + 1
-
-        right_next, _, (found, matches, steps) = _visit(
-            right,
-            right_next,
-            end,
-            end + gap,
-            look_up,
-            (sweep.found, sweep.matches, sweep.steps + stored + left.used),
-            lambda state: ~crowded & (state[0] <= MAX_MATCHES),
+        load = jnp.maximum(left.length, right.length)
+        crowded = (load >= CAPACITY) | (found > MAX_MATCHES)
+        settled = ~crowded | (left.length == 0)
+        sweep = Sweep(
+            jnp.where(settled, jnp.maximum(end, left.following), sweep.start),
+            next_width(sweep.width, jnp.maximum(load, compared)),
+            sweep.steps + left.length + right.length + compared + left_side.used,
+            found,
+            matches,
+            crowded,
         )
-        growth = jnp.where(stored < SLAB, sweep.width // 4 + 1, -(sweep.width // 8))
-        width = jnp.minimum(sweep.width + growth, END // 4)
-        start = jnp.where(crowded, sweep.start, jnp.maximum(end, following))
-        return Sweep(start, width, steps, found, matches, crowded), table, left_next, right_next
+        return _Carry(sweep, left, right, chains, sifted)
 
-    def unfinished(carry: tuple[Sweep, Array, Array, Array]) -> Array:
-        sweep = carry[0]
+    def unfinished(carry: _Carry) -> Array:
+        sweep = carry.sweep
         room = sweep.found <= MAX_MATCHES // 4
         return (sweep.start < stop) & (sweep.steps < quota) & room & ~sweep.crowded
 
-    zero = jnp.int64(0)
     sweep = Sweep(start, width, zero, zero, jnp.zeros(2 * MAX_MATCHES + 2, jnp.int64), zero > 0)
-    table = jnp.full(2**_SLOT_BITS + _FULL + 1, -END, jnp.int64)
-    return lax.while_loop(unfinished, slab, (sweep, table, left.next, right.next))[0]
-
-
-def _visit(
-    side: Side,
-    next_sums: Array,
-    passed: Array,
-    end: Array,
-    action: Callable[[Array, Any], Any],
-    state: Any,
-    goes_on: Callable[[Any], Array],
-) -> tuple[Array, Array, Any]:
-    """Folds `action` over the values below `end`, and moves each row on to `passed`.
-
-    Also returns the least value that was not visited.
-    """
-
-    def visit_row(index: Array, carry: tuple[Array, Array, Any]) -> tuple[Array, Array, Any]:
-        next_sums, following, state = carry
-        row, first = get(side.rows, index), get(next_sums, index)
-
-        def step(walk: tuple[Array, Array, Any]) -> tuple[Array, Array, Any]:
-            at, resume, state = walk
-            value = row + get(side.sums, at)
-            return at + 1, resume + (value < passed), action(value, state)
-
-        def more(walk: tuple[Array, Array, Any]) -> Array:
-            return (row + get(side.sums, walk[0]) < end) & goes_on(walk[2])
-
-        at, resume, state = lax.while_loop(more, step, (first, first, state))
-        return (
-            put(next_sums, index, resume),
-            jnp.minimum(following, row + get(side.sums, at)),
-            state,
-        )
-
-    return lax.fori_loop(jnp.int64(0), side.used, visit_row, (next_sums, jnp.int64(END), state))
+    left, right = blank(left_side), blank(right_side)
+    chains = _Chains(jnp.full(2**_SLOT_BITS, -1, jnp.int32), jnp.zeros_like(left.values, jnp.int32))
+    return lax.while_loop(unfinished, slab, _Carry(sweep, left, right, chains, left.values)).sweep
