@@ -7,11 +7,16 @@ import numpy as np
 import pytest
 
 import jaxss
-from jaxss._plan.counting import engines, spectrum
+from jaxss._plan.counting import choice, engines, spectrum
 from tests import oracle
 
 MODES = ("exact", "at_most", "at_least")
-SCALES = {"lists": [3, 40, 2**40, 2**59, 2**90], "table": [3, 40, 2000]}
+SCALES = {
+    "lists": [3, 40, 2**40, 2**59, 2**90],
+    "few": [3, 40, 2**59, 2**90],
+    "slabs": [3, 40, 2**40, 2**59, 2**90],
+    "table": [3, 40, 2000],
+}
 
 
 def positions(bits):
@@ -41,12 +46,17 @@ def engine(request, monkeypatch):
     name, _, place = request.param.partition(" ")
     monkeypatch.setattr(engines, "ENGINES", {name: engines.ENGINES[name]})
     monkeypatch.setattr(spectrum, "ENGINES", {name: spectrum.ENGINES.get(name)})
+    if name == "few":
+        monkeypatch.setitem(engines.ENGINES, "lists", engines.lists)
+        monkeypatch.setattr(choice, "CHEAP_SECONDS", 10)
     if place:
         monkeypatch.setattr(engines.table, "_place", lambda *_: getattr(engines.table, place))
     return name
 
 
-@pytest.mark.parametrize("engine", ["lists", "table on_host", "table on_devices"], indirect=True)
+@pytest.mark.parametrize(
+    "engine", ["lists", "table on_host", "table on_devices", "few", "slabs"], indirect=True
+)
 def test_each_engine(engine):
     rng = random.Random(engine)
     for _ in range(600):

@@ -11,8 +11,20 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxss._cells import forms
-from jaxss._cells.buffers import get, put
-from jaxss._cells.slab import CAPACITY, Side, Slab, blank, chain, gather, next_width
+from jaxss._cells.buffers import get, put, read
+from jaxss._cells.slab import (
+    CAPACITY,
+    CHUNK,
+    Side,
+    Slab,
+    blank,
+    chain,
+    each_value,
+    gather,
+    next_width,
+    pick,
+    rewound,
+)
 
 MAX_MATCHES = 256
 
@@ -45,7 +57,6 @@ class _Carry(NamedTuple):
     left: Slab
     right: Slab
     chains: _Chains
-    sifted: Array
 
 
 @jax.jit
@@ -71,26 +82,16 @@ def _join(left_side: Side, right_side: Side, settings: Array) -> Sweep:
         sweep = carry.sweep
         end = sweep.start + jnp.minimum(sweep.width, stop - sweep.start)
         left = gather(left_side, carry.left, end)
-        right = gather(right_side, carry.right, end + gap, end)
+        right = rewound(right_side, gather(right_side, carry.right, end + gap), end)
         first = sweep.steps.astype(jnp.int32)
 
         def store(index: Array, chains: _Chains) -> _Chains:
             at = slot(get(left.values, index) >> shift)
             return _Chains(*chain(*chains, at, index, first))
 
-        chains = lax.fori_loop(zero, left.length, store, carry.chains)
+        chains = each_value(left, store, carry.chains)
 
-        def sift(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-            sifted, kept = state
-            y = get(right.values, index)
-            occupied = get(chains.heads, slot(y >> shift)) >= first
-            return put(sifted, kept, y), kept + (occupied | ((y - gap) >> shift != y >> shift))
-
-        sifted, kept = lax.fori_loop(zero, right.length, sift, (carry.sifted, zero))
-
-        def look_up(index: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
-            y = get(sifted, index)
-
+        def look_up(y: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
             def walk(cell: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
                 def compare(probe: tuple[Array, ...]) -> tuple[Array, ...]:
                     number, found, matches, compared = probe
@@ -106,8 +107,27 @@ def _join(left_side: Side, right_side: Side, settings: Array) -> Sweep:
 
             return lax.fori_loop((y - gap) >> shift, (y >> shift) + 1, walk, state)
 
+        def sift(chunk: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
+            ys, lanes = read(right.values, chunk * CHUNK, CHUNK), jnp.arange(CHUNK)
+            heads = pick(chains.heads, slot(ys >> shift)) - first
+            suspect = heads >= 0
+            suspect &= (pick(left.values, heads) >> shift == ys >> shift) | (
+                pick(chains.links, heads) >= first
+            )
+            suspect |= (ys - gap) >> shift != ys >> shift
+            suspect &= chunk * CHUNK + lanes < right.length
+
+            def visit(state: tuple[Array, ...]) -> tuple[Array, ...]:
+                lane = 63 - lax.clz(state[0])
+                y = get(right.values, chunk * CHUNK + lane)
+                return state[0] ^ 1 << lane, *look_up(y, state[1:])
+
+            bits = (suspect.astype(jnp.int64) << lanes).sum()
+            return lax.while_loop(lambda state: state[0] != 0, visit, (bits, *state))[1:]
+
+        chunks = (right.length + CHUNK - 1) // CHUNK
         found, matches, compared = lax.fori_loop(
-            zero, kept, look_up, (sweep.found, sweep.matches, zero)
+            zero, chunks, sift, (sweep.found, sweep.matches, zero)
         )
         load = jnp.maximum(left.length, right.length)
         crowded = (load >= CAPACITY) | (found > MAX_MATCHES)
@@ -120,7 +140,7 @@ def _join(left_side: Side, right_side: Side, settings: Array) -> Sweep:
             matches,
             crowded,
         )
-        return _Carry(sweep, left, right, chains, sifted)
+        return _Carry(sweep, left, right, chains)
 
     def unfinished(carry: _Carry) -> Array:
         sweep = carry.sweep
@@ -130,4 +150,4 @@ def _join(left_side: Side, right_side: Side, settings: Array) -> Sweep:
     sweep = Sweep(start, width, zero, zero, jnp.zeros(2 * MAX_MATCHES + 2, jnp.int64), zero > 0)
     left, right = blank(left_side), blank(right_side)
     chains = _Chains(jnp.full(2**_SLOT_BITS, -1, jnp.int32), jnp.zeros_like(left.values, jnp.int32))
-    return lax.while_loop(unfinished, slab, _Carry(sweep, left, right, chains, left.values)).sweep
+    return lax.while_loop(unfinished, slab, _Carry(sweep, left, right, chains)).sweep

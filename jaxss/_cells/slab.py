@@ -4,7 +4,8 @@ A side is every `row + sum` of a short list of rows and a long ascending list of
 small enough to stay in the cache. These kernels are for the host's CPU alone, in 64-bit mode.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -18,6 +19,8 @@ CHUNK = 32
 SLAB = 2**12
 """How many values a slab should hold."""
 CAPACITY = 4 * SLAB
+
+_UNROLLED = 8
 
 
 class Side(NamedTuple):
@@ -34,10 +37,10 @@ class Side(NamedTuple):
 class Slab(NamedTuple):
     next: Array
     values: Array
-    """In no order."""
+    """In no order, and followed by a `CHUNK` of `END`."""
     counts: Array | None
     length: Array
-    """At `CAPACITY` or more, some values were left out."""
+    """At `CAPACITY`, some values were left out, and the sweep cannot go on from `next`."""
     following: Array
     """The least value above the slab."""
 
@@ -47,51 +50,86 @@ def blank(side: Side) -> Slab:
     return Slab(side.next, space, None if side.counts is None else space, zero, zero)
 
 
-def gather(side: Side, slab: Slab, end: Array, passed: Array | None = None) -> Slab:
-    """The next values below `end`. Those from `passed` on will come again in the next slab.
+def gather(side: Side, slab: Slab, end: Array) -> Slab:
+    """The next values below `end`.
 
-    It copies whole chunks and then counts how much of each belongs, so there are few branches.
+    It finds the end of every row first, and then copies whole chunks. No address then waits for a
+    comparison, and the reads of many rows overlap.
     """
 
-    def from_row(index: Array, slab: Slab) -> Slab:
-        row = get(side.rows, index)
+    def measure(index: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        stops, following = state
+        row, first = get(side.rows, index), get(slab.next, index)
 
-        def copy(state: tuple[Array, Slab]) -> tuple[Array, Slab]:
-            at, slab = state
-            chunk = row + read(side.sums, at, CHUNK)
-            inside = (chunk < end).sum()
-            counts = slab.counts
-            if side.counts is not None and counts is not None:
-                ways = get(side.counts[0], index) * read(side.counts[1], at, CHUNK)
-                counts = write(counts, slab.length, ways)
-            values = write(slab.values, slab.length, chunk)
-            return at + inside, slab._replace(
-                values=values, counts=counts, length=slab.length + inside
-            )
+        def skip(at: Array) -> Array:
+            return at + (read(side.sums, at, CHUNK) < end - row).sum()
 
-        def more(state: tuple[Array, Slab]) -> Array:
-            return (row + get(side.sums, state[0]) < end) & (state[1].length < CAPACITY)
+        def more(at: Array) -> Array:
+            return (get(side.sums, at) < end - row) & (at - first < CAPACITY)
 
-        first = get(slab.next, index)
-        at, slab = lax.while_loop(more, copy, (first, slab))
-        following = jnp.minimum(slab.following, row + get(side.sums, at))
-        if passed is not None:
-            at = lax.while_loop(
-                lambda at: (at > first) & (row + get(side.sums, at - 1) >= passed),
-                lambda at: at - 1,
-                at,
-            )
-        return slab._replace(next=put(slab.next, index, at), following=following)
+        stop = lax.while_loop(more, skip, skip(first))
+        return put(stops, index, stop), jnp.minimum(following, row + get(side.sums, stop))
 
-    start = slab._replace(length=jnp.int64(0), following=jnp.int64(END))
-    return lax.fori_loop(jnp.int64(0), side.used, from_row, start)
+    def copy(index: Array, state: tuple[Array, Array, Any]) -> tuple[Array, Array, Any]:
+        row, first, filled = get(side.rows, index), get(slab.next, index), state[0]
+        length = jnp.minimum(get(stops, index) - first, CAPACITY - filled)
+
+        def chunk(state: tuple[Array, Array, Any]) -> tuple[Array, Array, Any]:
+            done, values, counts = state
+            values = write(values, filled + done, row + read(side.sums, first + done, CHUNK))
+            if side.counts is not None:
+                ways = get(side.counts[0], index) * read(side.counts[1], first + done, CHUNK)
+                counts = write(counts, filled + done, ways)
+            return done + CHUNK, values, counts
+
+        state = lax.while_loop(lambda state: state[0] < length, chunk, chunk((zero, *state[1:])))
+        return filled + length, *state[1:]
+
+    zero = jnp.int64(0)
+    stops, following = lax.fori_loop(zero, side.used, measure, (slab.next, jnp.int64(END)))
+    length, values, counts = lax.fori_loop(zero, side.used, copy, (zero, slab.values, slab.counts))
+    values = write(values, length, jnp.full(CHUNK, END))
+    return Slab(stops, values, counts, length, following)
 
 
-def chain(heads: Array, links: Array, at: Array, index: Array, first: ArrayLike = 0) -> tuple[Array, Array]:
+def rewound(side: Side, slab: Slab, start: Array) -> Slab:
+    """Makes the values from `start` on come again in the next slab."""
+
+    def rewind(index: Array, nexts: Array) -> Array:
+        least = start - get(side.rows, index)
+        at = lax.while_loop(
+            lambda at: (at > 0) & (get(side.sums, at - 1) >= least),
+            lambda at: at - 1,
+            get(nexts, index),
+        )
+        return put(nexts, index, at)
+
+    rows = jnp.where(slab.length < CAPACITY, side.used, 0)
+    return slab._replace(next=lax.fori_loop(jnp.int64(0), rows, rewind, slab.next))
+
+
+def chain(
+    heads: Array, links: Array, at: Array, index: Array, first: ArrayLike = 0
+) -> tuple[Array, Array]:
     """Puts value `index`, numbered on from `first`, at the head of the chain `at`."""
     links = put(links, index, get(heads, at))
     # The maximum changes nothing. It orders the write after the read, or XLA would copy the heads.
     return put(heads, at, jnp.maximum(first + index.astype(heads.dtype), get(links, index))), links
+
+
+def each_value(slab: Slab, action: Callable[[Array, Any], Any], state: Any) -> Any:
+    """Folds `action` over the indices of the values, and a few more. A turn of a loop is dear."""
+
+    def several(turn: Array, state: Any) -> Any:
+        for offset in range(_UNROLLED):
+            state = action(_UNROLLED * turn + offset, state)
+        return state
+
+    return lax.fori_loop(jnp.int64(0), (slab.length + _UNROLLED - 1) // _UNROLLED, several, state)
+
+
+def pick(buffer: Array, indices: Array) -> Array:
+    return buffer.at[indices].get(mode="clip", wrap_negative_indices=False)
 
 
 def next_width(width: Array, load: Array) -> Array:

@@ -80,9 +80,9 @@ def cost(values: list[int], limit: int, seconds_a_sum: float) -> Cost:
     return Cost(seconds, 16 * (4 * stored + _list_length(int(stored))))
 
 
-def leading_bits(values: list[int]) -> tuple[Integers, int, int]:
+def leading_bits(values: list[int], limit: int) -> tuple[Integers, int, int]:
     """Values that fit a word, the bits that were dropped, and how much those can add to a sum."""
-    shift = max(0, sum(values).bit_length() - 60)
+    shift = max(0, max(sum(values), limit).bit_length() - 60)
     slack = (sum(value % 2**shift for value in values) >> shift) + (shift > 0)
     return np.array([value >> shift for value in values], np.int64), shift, slack
 
@@ -153,4 +153,4 @@ def _list_length(entries: int) -> int:
 def _row_items(half: list[int], limit: int) -> int:
     """More rows shorten the list, but each slab has to visit them all."""
     bits = math.ceil(math.log2(length_bound(half, limit)))
-    return min(max(bits - 14, 1), max(bits - 23, 8), _MAX_ROW_ITEMS, len(half))
+    return min(max(bits - 14, 1), max(bits - 23, min(bits - 18, 9), 7), _MAX_ROW_ITEMS, len(half))

@@ -28,7 +28,7 @@ def cost(goal: Goal) -> Cost:
 
 def search(goal: Goal, meter: Meter) -> Iterator[Mask]:
     values = as_integers(goal.values)
-    leading, shift, slack = slab_sweep.leading_bits(goal.values)
+    leading, shift, slack = slab_sweep.leading_bits(goal.values, goal.high)
     limit = goal.high >> shift
     sums_of = partial(SubsetSums, limit=limit, meter=meter)
     left, right = (Half(leading, parity, limit, sums_of) for parity in (0, 1))

@@ -1,6 +1,6 @@
 """Counting engines. Each is a module with the functions that `job.Engine` describes."""
 
-from jaxss._plan.counting.engines import lists, table
+from jaxss._plan.counting.engines import few, lists, slabs, table
 from jaxss._plan.counting.engines.job import Engine
 
-ENGINES: dict[str, Engine] = {"table": table, "lists": lists}
+ENGINES: dict[str, Engine] = {"table": table, "lists": lists, "few": few, "slabs": slabs}
