@@ -85,7 +85,12 @@ def _count_pairs(left_side: Side, right_side: Side, settings: Array) -> Pairs:
             less, equal, compared = state
             own = jnp.where(shift == 0, get(totals, bucket + 1) - get(totals, bucket), 0)
             head = jnp.where((shift == 0) | (compared > _MAX_COMPARED), -1, get(heads, bucket))
-            probe = head, less + ways * get(totals, bucket), equal + ways * own, compared
+            probe: tuple[Array, ...] = (
+                head,
+                less + ways * get(totals, bucket),
+                equal + ways * own,
+                compared,
+            )
             return lax.while_loop(lambda probe: probe[0] >= 0, compare, probe)[1:]
 
         less, equal, compared = lax.fori_loop(

@@ -14,7 +14,7 @@ from jaxss._integers import Integers, Mask
 from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 from jaxss._plan.counting.engines.job import Job, random_ranks, rank_batches
 from jaxss._plan.counting.tally import Tally, prefix_sums
-from jaxss._plan.few import _combinations
+from jaxss._plan.few import _choices
 
 _MAX_SIZE = 12
 _MAX_STORED = 2**23
@@ -32,7 +32,7 @@ class _Block(NamedTuple):
     middle: list[int]
 
     @property
-    def count(self) -> int:
+    def matches(self) -> int:
         return int((self.stops - self.firsts).sum())
 
     def masks(self, ranks: Integers, items: int) -> Mask:
@@ -63,7 +63,7 @@ def cost(tally: Tally, job: Job) -> Cost:
 
 
 def count(tally: Tally, meter: Meter) -> int:
-    return sum(block.count for block in _blocks(tally, meter))
+    return sum(block.matches for block in _blocks(tally, meter))
 
 
 def inclusion(tally: Tally, meter: Meter) -> tuple[int, Integers]:
@@ -78,24 +78,24 @@ def inclusion(tally: Tally, meter: Meter) -> tuple[int, Integers]:
             matched = partners.nonzero()[0]
             for column in part[rows[matched]].T:
                 np.add.at(held, column, partners[matched])
-        held[block.middle] += block.count
-        total += block.count
+        held[block.middle] += block.matches
+        total += block.matches
     return total, held.astype(object)
 
 
 def listing(tally: Tally, meter: Meter) -> Iterator[Mask]:
     items = len(tally.values)
     for block in _blocks(tally, meter):
-        yield from (block.masks(ranks, items) for ranks in rank_batches(block.count, items))
+        yield from (block.masks(ranks, items) for ranks in rank_batches(block.matches, items))
 
 
 def sample(tally: Tally, meter: Meter, num: int, rng: np.random.Generator) -> Mask:
     ranks, passed = random_ranks(count(tally, meter), num, rng), 0
     drawn = np.empty((num, len(tally.values)), np.bool_)
     for block in _blocks(tally, meter):
-        if (here := (passed <= ranks) & (ranks < passed + block.count)).any():
+        if (here := (passed <= ranks) & (ranks < passed + block.matches)).any():
             drawn[here] = block.masks(ranks[here] - passed, len(tally.values))
-        passed += block.count
+        passed += block.matches
     return drawn
 
 
@@ -119,11 +119,7 @@ def _two_or_fewer(values: Integers, size: int, low: int, high: int) -> Iterator[
 
 
 def _by_halves(values: Integers, size: int, low: int, high: int) -> Iterator[_Block]:
-    halves = _combinations(len(values), size // 2)
-    sums = values[halves].sum(axis=1)
-    order = (sums <= high).nonzero()[0]
-    order = order[sums[order].argsort()]
-    halves, sums = halves[order], sums[order]
+    halves, sums = _choices(values, size // 2, high)
     begins, ends = halves[:, 0].copy(), halves[:, -1].copy()
 
     def meet(smaller: Integers, larger: Integers, middle: list[int]) -> _Block:

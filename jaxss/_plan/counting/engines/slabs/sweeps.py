@@ -56,19 +56,17 @@ class Sweeps:
         stretches = slab_sweep.stretches(self.left, self.right, high, high + 1)
         pending = deque(_Part(stretch, low, high) for stretch in stretches if low <= high)
         for part, (pairs, sweep) in slab_sweep.in_turn(pending, prepare):
-            rest = part.stretch.after(sweep)
+            rest, halves = part.stretch.after(sweep), []
             if sweep.crowded and rest.start == part.stretch.start and part.stretch.width == 1:
                 # One left sum has too many partners, so the range of totals is halved instead.
                 one, middle = Stretch(rest.start, rest.start + 1, 1), (part.low + part.high) // 2
-                if part.low < part.high:
-                    pending.extendleft(
-                        [_Part(one, middle + 1, part.high), _Part(one, part.low, middle)]
-                    )
-                    pairs = pairs[:0]
                 rest = rest._replace(start=one.stop)
+                if part.low < part.high:
+                    halves = [_Part(one, part.low, middle), _Part(one, middle + 1, part.high)]
             if rest.start < rest.stop:
                 pending.appendleft(part._replace(stretch=rest))
-            if len(pairs := pairs[pairs[:, 0] < rest.start]):
+            pending.extendleft(halves)
+            if not halves and len(pairs := pairs[pairs[:, 0] < rest.start]):
                 yield from self._masks(np.unique(pairs, axis=0))
             self.meter.tick()
 

@@ -28,7 +28,7 @@ _SETUP_SECONDS = 0.002
 def cost(effort: Effort, bits: float) -> Cost:
     if effort.table > _MAX_CELLS:
         return IMPOSSIBLE
-    each = 6e-11 if effort.table < 2**19 else 1.2e-10 if effort.table < 2**22 else 3e-10
+    each = 1.2e-10 if effort.table < 2**22 else 3e-10
     a_prime = 5e-5 + 3e-8 * effort.runs + each * effort.cells + 3e-10 * effort.table
     memory = _worker_bytes(effort.table)
     seconds = _SETUP_SECONDS + 4e-10 * memory + moduli.prime_count(bits) * a_prime
@@ -46,13 +46,12 @@ def residues(
     stride = -(-width // block) * block + 2 * block
     plan, pauses = _plan(windows), _pauses(windows)
     readouts: dict[int, Integers] = {}
-    pending = primes[::-1]
 
-    def worker(device: Any) -> Iterator[float]:
+    def worker(device: Any, share: list[int]) -> Iterator[float]:
         own_plan = jax.device_put(plan, device)
         blank = np.zeros(_cells(rows * stride), np.uint32)
         buffers = jax.device_put((blank, blank), device, may_alias=False)
-        for prime in _taken_from(pending):
+        for prime in share:
             for first, stop in pairwise(pauses):
                 settings = np.array([first, stop, prime, rows, stride, windows.sized], np.int32)
                 buffers = modular.advance(block, buffers, own_plan, settings)
@@ -64,16 +63,8 @@ def residues(
 
     count = min(max(len(devices), cores() * on_cpu), len(primes))
     count = max(min(count, int(min(meter.memory, 2**60) // _worker_bytes(rows * stride))), 1)
-    run_all([worker(devices[index % len(devices)]) for index in range(count)], meter)
+    run_all([worker(devices[at % len(devices)], primes[at::count]) for at in range(count)], meter)
     return [readouts[prime] for prime in primes], primes
-
-
-def _taken_from(pending: list[int]) -> Iterator[int]:
-    while True:
-        try:
-            yield pending.pop()
-        except IndexError:
-            return
 
 
 def _plan(windows: Windows) -> Integers:
