@@ -1,0 +1,200 @@
+"""Every traceable function on JAX's default device, beside all the cores of the host's CPU.
+
+Bandwidth is nominal: what one read and one write of the state for each item would move, as a share
+of what the device moves in a large copy. A state that stays in a cache, or work that a kernel
+skips, takes it past 100%. Memory is what XLA plans for the arguments, results and scratch.
+"""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bench.worker import first_and_warm
+
+BATCHES = (1, 32, 1024, 32_768)
+SEEDS = (1, 8, 512)
+"""A CPU leaves out the last of each, as its rate has levelled off by then."""
+
+ITEMS, CAPACITY, WEIGHTED_CAPACITY, CELLS, WIDTH, EPOCHS = 64, 65_535, 4095, 256, 64, 20
+COPY_BYTES = 2**28
+
+
+class Kernel(NamedTuple):
+    name: str
+    function: Callable[..., Any]
+    """Of one instance."""
+    inputs: Callable[[int], tuple[Any, ...]]
+    """Makes a batch."""
+    traffic: float
+    """Nominal bytes for one instance."""
+    batches: tuple[int, ...] = BATCHES
+
+
+class Measured(NamedTuple):
+    rate: float
+    compile_seconds: float
+    bytes: int
+    first_result: np.ndarray
+
+
+def instances(limit, odd, batch):
+    """Even values never hit an odd target, so no kernel can stop early."""
+    values = 2 * np.random.default_rng(0).integers(1, limit // 16, (batch, ITEMS), np.int32)
+    return values, np.full(batch, (limit - 1) // 2 * 2 + odd, np.int32)
+
+
+def large_items(batch):
+    """Two items fit and three do not, so a greedy pass is rarely good enough."""
+    values = np.random.default_rng(0).integers(34 * 10**7, 45 * 10**7, (batch, ITEMS), np.int32)
+    return values, np.full(batch, 10**9, np.int32)
+
+
+def kernels():
+    import jax
+    import jax.numpy as jnp
+
+    from jaxss import ops, rnn
+
+    def log_count(values, target, logits=None):
+        return ops.log_count(values, target, capacity=WEIGHTED_CAPACITY, logits=logits)
+
+    def gradient(values, target):
+        return jax.grad(partial(log_count, values, target))(jnp.zeros(ITEMS))
+
+    def sample(values, target):
+        return ops.sample(jax.random.key(values[0]), values, target, capacity=WEIGHTED_CAPACITY)
+
+    def on_values(function, **sizes):
+        return lambda values, _: function(values, **sizes)
+
+    def one_step(cell, state):
+        return lambda values, _: cell(jnp.asarray(state) + values[1] % 2, values[0])[0]
+
+    def swept(state_bytes):
+        return 2 * ITEMS * state_bytes
+
+    tables = partial(instances, CAPACITY, True)
+    weighted = partial(instances, WEIGHTED_CAPACITY, False)
+    narrow = partial(instances, WIDTH, True)
+    bits, weights, row = swept(CAPACITY / 8), swept(4 * WEIGHTED_CAPACITY), 4 * WIDTH
+    yield Kernel("ops.reachable", on_values(ops.reachable, capacity=CAPACITY), tables, bits)
+    yield Kernel("ops.at_most", partial(ops.at_most, capacity=CAPACITY), tables, bits)
+    approximate = partial(ops.approximate, cells=CELLS)
+    yield Kernel("ops.approximate", approximate, large_items, swept(8 * CELLS))
+    yield Kernel("ops.log_count", log_count, weighted, weights)
+    yield Kernel("its gradient", gradient, weighted, 2 * weights)
+    yield Kernel("ops.sample", sample, weighted, weights)
+    for fused, suffix in ((False, ""), (True, " fused")):
+        ss_nn = on_values(rnn.ss_nn, capacity=WIDTH - 2, fused=fused)
+        yield Kernel(f"rnn.ss_nn{suffix}", ss_nn, narrow, swept(row))
+        ass_nn = on_values(rnn.ass_nn, width=WIDTH, fused=fused)
+        yield Kernel(f"rnn.ass_nn{suffix}", ass_nn, tables, swept(row))
+    yield Kernel("rnn.ass_nn_subset", partial(rnn.ass_nn_subset, width=WIDTH), tables, swept(row))
+    only_zero = (np.arange(WIDTH) == 1).astype(np.int32)
+    yield Kernel("rnn.ss_cell", one_step(rnn.ss_cell, only_zero), narrow, 2 * row)
+    yield Kernel("rnn.ass_cell", one_step(rnn.ass_cell, 0 * only_zero), tables, 2 * row)
+    yield training()
+
+
+def training():
+    """An instance is one seed, trained for a few epochs."""
+    import jax
+
+    from jaxss import adversary, online
+
+    trainer = adversary.Trainer(online.Game(online.rla()), adversary.Guided())
+    state = trainer.init(0)
+
+    def train(state):
+        return jax.lax.scan(lambda state, _: trainer.step(state), state, length=EPOCHS)[0]
+
+    def states(batch):
+        copies = jax.tree.map(lambda leaf: np.repeat(np.asarray(leaf)[None], batch, 0), state)
+        return (copies._replace(key=copies.key + np.arange(batch, dtype=np.uint32)[:, None]),)
+
+    traffic = 2 * EPOCHS * sum(leaf.nbytes for leaf in jax.tree.leaves(state))
+    return Kernel(f"adversary, {EPOCHS} epochs", train, states, traffic, SEEDS)
+
+
+def measure(function, arguments, device):
+    """None if it does not fit. A CPU's kernels take one core, so each core gets a part."""
+    import jax
+
+    from jaxss._host import cores
+
+    batch = len(jax.tree.leaves(arguments)[0])
+    count = min(cores(), batch) if device.platform == "cpu" else 1
+    parts = [
+        jax.tree.map(lambda leaf, at=at: leaf[at::count][: batch // count], arguments)
+        for at in range(count)
+    ]
+    parts = jax.device_put(parts, device)
+    start = time.perf_counter()
+    compiled = jax.jit(jax.vmap(function)).lower(*parts[0]).compile()
+    compile_seconds = time.perf_counter() - start
+    plan = compiled.memory_analysis()
+    size = plan.argument_size_in_bytes + plan.output_size_in_bytes + plan.temp_size_in_bytes
+    if size > 0.6 * (device.memory_stats() or {}).get("bytes_limit", np.inf):
+        return None
+
+    def run(part):
+        return jax.block_until_ready(compiled(*part))
+
+    with ThreadPoolExecutor(count) as pool:
+        _, seconds, results = first_and_warm(
+            lambda: list((pool.map if count > 1 else map)(run, parts))
+        )
+    first = np.asarray(jax.tree.leaves(results[0])[0][0])
+    return Measured(batch // count * count / seconds, compile_seconds, count * size, first)
+
+
+def copy_bandwidth(device):
+    """Bytes read and written in a second. Each copy reuses its buffer, to leave out page faults."""
+    import jax
+
+    from jaxss._host import cores
+
+    count = cores() if device.platform == "cpu" else 1
+    step = jax.jit(lambda words: words + 1, donate_argnums=0)
+    parts = [
+        jax.device_put(np.ones(COPY_BYTES // 4 // count, np.int32), device) for _ in range(count)
+    ]
+
+    def copy(at):
+        parts[at] = step(parts[at]).block_until_ready()
+
+    with ThreadPoolExecutor(count) as pool:
+        return 2 * COPY_BYTES / first_and_warm(lambda: list(pool.map(copy, range(count))))[1]
+
+
+def rows(kernel, device, host, bandwidth):
+    for batch in kernel.batches[:-1] if device.platform == "cpu" else kernel.batches:
+        row = {"function": kernel.name, "batch": batch}
+        if not (ours := measure(kernel.function, kernel.inputs(batch), device)):
+            yield row | {"instances/s": "does not fit"}
+            continue
+        row |= {
+            "instances/s": ours.rate,
+            "compile s": ours.compile_seconds,
+            "peak MiB": ours.bytes / 2**20,
+            "% of copy bandwidth": 100 * ours.rate * kernel.traffic / bandwidth,
+        }
+        if device != host:
+            theirs = measure(kernel.function, kernel.inputs(min(batch, kernel.batches[-2])), host)
+            np.testing.assert_allclose(ours.first_result, theirs.first_result, 1e-3, 1e-5)
+            row |= {"host CPU instances/s": theirs.rate, "ratio": ours.rate / theirs.rate}
+        yield row
+
+
+def figures():
+    import jax
+
+    device, host = jax.devices()[0], jax.devices("cpu")[0]
+    bandwidth = copy_bandwidth(device)
+    yield {"device": device.device_kind, "platform": device.platform, "copy GB/s": bandwidth / 1e9}
+    for kernel in kernels():
+        yield from rows(kernel, device, host, bandwidth)
