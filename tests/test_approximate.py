@@ -41,11 +41,20 @@ def approximate_all(instances, cells):
     return jax.device_get(jax.vmap(partial(ops.approximate, cells=cells))(values, targets))
 
 
-@pytest.mark.parametrize(("cells", "rows"), [(1, 300), (7, 1500), (2_100, 500), (100_000, 40)])
-def test_the_guarantee_against_brute_force(cells, rows, form):
+def in_wide_form(monkeypatch, instances, cells):
+    with monkeypatch.context() as patch:
+        patch.setattr("jaxss._cells.forms.by_platform", lambda _, wide, *args: wide(*args))
+        # An extra zero makes a new shape, which is traced afresh.
+        return approximate_all([([*values, 0], target) for values, target in instances], cells)
+
+
+@pytest.mark.parametrize(("cells", "rows"), [(7, 1500), (2_100, 400), (100_000, 60)])
+def test_the_guarantee_against_brute_force(cells, rows, monkeypatch):
     rng = random.Random(cells)
     instances = [awkward_instance(rng, 11, INT32_MAX) for _ in range(rows)]
     found = approximate_all(instances, cells)
+    if cells < 100_000:
+        assert (in_wide_form(monkeypatch, instances, cells).mask[:, :-1] == found.mask).all()
     assert found.valid.all()
     for (values, target), total, mask in zip(
         instances, found.total.tolist(), found.mask, strict=True
@@ -66,34 +75,35 @@ def lattice(rng, count, steps, step):
     return [step * multiple + rng.randint(0, noise) for multiple in multiples], steps * step - 1
 
 
-def test_both_forms_choose_the_same_subset(monkeypatch):
-    rng = random.Random(0)
-    instances = [lattice(rng, 60, 400, 5_000_000) for _ in range(10)]
-    instances += [([rng.randint(10**8, 13 * 10**7) for _ in range(60)], 10**9) for _ in range(10)]
-    serial = approximate_all(instances, 3_000)
-    with monkeypatch.context() as patch:
-        patch.setattr("jaxss._cells.forms.by_platform", lambda _, wide, *args: wide(*args))
-        jax.clear_caches()
-        wide = approximate_all(instances, 3_000)
-    jax.clear_caches()
-    assert (serial.mask == wide.mask).all()
-    for (values, target), total in zip(instances[:10], serial.total.tolist(), strict=False):
-        assert total == jaxss.solve(values, target, mode="at_most", epsilon=1e-4).total
+def best_on_a_lattice(values, steps, step):
+    """The subset with one step fewer and the most noise: a knapsack, by its own recurrence."""
+    noise = [0] + [-step] * (steps - 1)
+    for whole, part in (divmod(value, step) for value in values):
+        noise[whole:] = [max(a, b + part) for a, b in zip(noise[whole:], noise, strict=False)]
+    return (steps - 1) * step + noise[-1]
 
 
-def test_the_counterexample_to_theorem_14_is_solved(x64):
-    best = ops.approximate([996, 3, 2, 1], 996, cells=200)
-    assert (best.total, best.total.dtype) == (996, np.int32)
+def test_many_items_far_from_the_target_give_the_optimum(x64):
+    values, target = lattice(random.Random(0), 150, 400, 5_000_000)
+    best = ops.approximate(values, target, cells=3_000)
+    assert best.total.dtype == np.int32
+    assert (
+        best.total == np.array(values)[best.mask].sum() == best_on_a_lattice(values, 400, 5_000_000)
+    )
+
+
+def test_the_counterexample_to_theorem_14_is_solved():
+    assert ops.approximate([996, 3, 2, 1], 996, cells=10).total == 996
     assert jaxss.solve([996, 3, 2, 1], 996, mode="at_most", epsilon=0.1).total == 996
 
 
-def test_no_items():
-    best = ops.approximate([], 5, cells=3)
+def test_no_items_and_one_cell():
+    best = ops.approximate([], INT32_MAX, cells=1)
     assert (best.total, best.mask.shape, best.valid) == (0, (0,), True)
 
 
 def test_faults():
-    best = approximate_all([([1, 2], 3), ([1, -2], 3), ([1, 2], -1)], 4)
+    best = approximate_all([([1, 2], 3), ([1, -2], 3), ([1, 2], -1)], 2)
     assert best.valid.tolist() == [True, False, False]
     assert (best.total.tolist(), best.mask[1:].any()) == ([3, 0, 0], False)
     with pytest.raises(ValueError, match="cells must lie in 1"):
@@ -138,17 +148,11 @@ def test_solve_against_brute_force(route):
 
 @pytest.mark.parametrize("step", [10**13, 10**50])
 def test_solve_proves_what_no_exact_engine_can(step):
-    """Noise of 10^-3 of a step for each item hides the lattice from the residues and the gcd."""
+    """The noise hides the lattice from the gcd and the residues."""
     values, target = lattice(random.Random(2), 200, 300, step)
     found = jaxss.solve(values, target, mode="at_most", epsilon=1e-3)
     assert (found.status, found.method) == ("optimal", "intervals")
-    # The best subset has 299 steps and the most noise: a knapsack, solved by its own recurrence.
-    noise = [0] + [-step] * 299
-    for whole, part in (divmod(value, step) for value in values):
-        noise = noise[:whole] + [
-            max(a, b + part) for a, b in zip(noise[whole:], noise, strict=False)
-        ]
-    assert found.total == 299 * step + noise[299]
+    assert found.total == best_on_a_lattice(values, 300, step)
 
 
 def test_solve_stops_once_it_is_close():

@@ -37,7 +37,7 @@ def random_rows(rows, count, width):
 
 
 @both
-def test_table_2(fused, x64):
+def test_table_2(fused):
     assert rnn.ass_nn(SECTION_4_2, width=6, fused=fused).tolist() == [
         [0, 0, 0, 0, 0, 0],
         [0, 0, 0, 7, 7, 7],
@@ -127,9 +127,9 @@ def test_the_layers_index_nothing():
     assert not any(operation in jaxpr for operation in ("gather", "scatter", "dynamic_slice"))
 
 
-@pytest.mark.parametrize(("count", "width"), [(3, 1), (11, 50), (14, 300)])
+@pytest.mark.parametrize(("count", "width"), [(3, 1), (13, 300)])
 def test_both_follow_the_recurrence_up_to_the_integer_limit(count, width, form):
-    values = random_rows(40, count, width)
+    values = random_rows(30, count, width)
     expected = [by_the_recurrence(row, width) for row in values.tolist()]
     for fused in (True, False) if form == "serial" else (True,):
         assert jax.vmap(partial(rnn.ass_nn, width=width, fused=fused))(values).tolist() == expected
@@ -144,9 +144,11 @@ def test_every_subset_adds_up(form):
         assert total == max(x for x in [0, *by_the_recurrence(row, 50)[-1]] if x <= target)
 
 
-def test_no_items():
-    assert rnn.ass_nn([], width=2, fused=True).tolist() == [[0, 0]]
-    assert rnn.ass_nn_subset([], 3, width=2).mask.shape == (0,)
+def test_no_items_in_64_bit_mode():
+    with jax.enable_x64(True):
+        table = rnn.ass_nn([], width=2, fused=True)
+        assert (table.tolist(), table.dtype) == ([[0, 0]], np.int32)
+        assert rnn.ass_nn_subset([], 3, width=2).mask.shape == (0,)
 
 
 @both

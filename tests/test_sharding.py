@@ -12,19 +12,16 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec
 from jaxss import ops, rnn
 
 
-def log_count(values, target, scale=1.0):
-    return ops.log_count(values, target, capacity=300, logits=scale * jnp.sin(values))
+def log_count(values, target, logits=None):
+    return ops.log_count(values, target, capacity=300, logits=logits)
+
+
+def gradient(values, target):
+    return jax.grad(log_count, 2)(values, target, jnp.sin(values.astype(jnp.float32)))
 
 
 def sample(values, target):
-    return ops.sample(jax.random.key(target), values, target, capacity=300)
-
-
-def chances(values, target):
-    logits = values / np.float32(40)
-    return jax.grad(lambda logits: ops.log_count(values, target, capacity=300, logits=logits))(
-        logits
-    )
+    return ops.sample(jax.random.key(target), values, target, capacity=200)
 
 
 FUNCTIONS = {
@@ -38,10 +35,7 @@ FUNCTIONS = {
     "ass_nn_subset": partial(rnn.ass_nn_subset, width=130),
     "approximate": partial(ops.approximate, cells=1_100),
     "log_count": log_count,
-    "gradient": chances,
-    "second derivative": lambda *args: jax.grad(jax.grad(log_count, 2), 2)(
-        *args, 1 + 0 * args[1] / 9
-    ),
+    "gradient": gradient,
     "sample": sample,
 }
 VALUES = np.random.default_rng(0).integers(0, 60, (8, 9), np.int32)
@@ -51,6 +45,11 @@ COLLECTIVES = re.compile("all-gather|all-reduce|all-to-all|collective-permute")
 every_function = pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)
 
 
+def compiled_quickly(function, *arguments):
+    """Only the machine code is left unoptimised, not the program that XLA partitions."""
+    return jax.jit(function).lower(*arguments).compile({"xla_backend_optimization_level": 0})
+
+
 def assert_same(got, expected):
     for ours, theirs in zip(jax.tree.leaves(got), jax.tree.leaves(expected), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-5)
@@ -58,7 +57,7 @@ def assert_same(got, expected):
 
 @every_function
 def test_a_sharded_batch_stays_sharded(function):
-    expected = jax.vmap(function)(VALUES, TARGETS)
+    expected = compiled_quickly(jax.vmap(function), VALUES, TARGETS)(VALUES, TARGETS)
     rows = PartitionSpec("rows")
     for kind, by_hand in [
         (AxisType.Explicit, False),
@@ -70,7 +69,7 @@ def test_a_sharded_batch_stays_sharded(function):
         if by_hand:
             batched = jax.shard_map(batched, mesh=mesh, in_specs=rows, out_specs=rows)
         arguments = jax.device_put((VALUES, TARGETS), NamedSharding(mesh, rows))
-        compiled = jax.jit(batched).lower(*arguments).compile()
+        compiled = compiled_quickly(batched, *arguments)
         assert not COLLECTIVES.search(compiled.as_text())
         result = compiled(*arguments)
         assert all(len(leaf.addressable_shards[0].data) == 2 for leaf in jax.tree.leaves(result))

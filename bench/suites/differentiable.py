@@ -1,7 +1,8 @@
-"""`ops.log_count`, its derivatives and `ops.sample`, beside a `lax.scan` of `logaddexp`.
+"""`ops.log_count`, its derivatives and `ops.sample`, beside a `lax.scan` over log-weights.
 
-Both sides are jitted, and batched by plain `vmap`. The peer marks unreachable sums with a large
-negative number, since -inf makes its gradient NaN.
+Both sides are jitted, and batched by plain `vmap`. The peers mark unreachable sums with a large
+negative number, since -inf makes their gradient NaN. One adds with `jnp.logaddexp`. The other spells
+that out, which XLA vectorises more often.
 """
 
 from functools import partial
@@ -22,25 +23,28 @@ def instances(batch, count, below, seed):
     return values, targets, rng.standard_normal((batch, count), np.float32), capacity
 
 
-def peer_rows(values, logits, capacity):
+def spelt_out(left, right):
+    import jax.numpy as jnp
+
+    return jnp.maximum(left, right) + jnp.log(1 + jnp.exp(-jnp.abs(left - right)))
+
+
+def peer_rows(peer, capacity, values, logits):
     """The last row of log-weights, and the row before each item."""
     import jax.numpy as jnp
     from jax import lax
 
-    blank = jnp.full(capacity + 1, UNREACHABLE, jnp.float32)
+    add = jnp.logaddexp if peer == "logaddexp" else spelt_out
+    blank = jnp.full(2 * capacity + 2, UNREACHABLE, jnp.float32)
 
     def step(row, item):
-        moved = lax.dynamic_slice(jnp.append(blank, row), [capacity + 1 - item[0]], row.shape)
-        return jnp.logaddexp(row, moved + item[1]), row
+        moved = lax.dynamic_update_slice(blank, row, [item[0]])[: capacity + 1]
+        return add(row, moved + item[1]), row
 
-    return lax.scan(step, blank.at[0].set(0), (values, logits))
-
-
-def peer_log_count(values, target, *, capacity, logits):
-    return peer_rows(values, logits, capacity)[0][target]
+    return lax.scan(step, blank[: capacity + 1].at[0].set(0), (values, logits))
 
 
-def peer_sample(key, values, target, *, capacity, logits):
+def peer_walk(key, rows, values, target, logits):
     import jax
     import jax.numpy as jnp
 
@@ -49,12 +53,11 @@ def peer_sample(key, values, target, *, capacity, logits):
         take = (value <= rest) & (row[rest - value] + logit - row[rest] > noise)
         return rest - jnp.where(take, value, 0), take
 
-    rows = peer_rows(values, logits, capacity)[1]
     items = values, logits, rows, jax.random.logistic(key, values.shape)
     return jax.lax.scan(step, target, items, reverse=True)[1]
 
 
-def contender(task, ours, given):
+def contender(task, name, given):
     import jax
 
     from jaxss import ops
@@ -62,16 +65,17 @@ def contender(task, ours, given):
     *arrays, capacity = given
 
     def value(values, target, logits):
-        log_count = ops.log_count if ours else peer_log_count
-        return log_count(values, target, capacity=capacity, logits=logits)
+        if name == "jaxss":
+            return ops.log_count(values, target, capacity=capacity, logits=logits)
+        return peer_rows(name, capacity, values, logits)[0][target]
 
     def loss(values, target, logits):
         return (jax.grad(value, 2)(values, target, logits) ** 2).sum()
 
     def draw(key, values, target, logits):
-        if ours:
+        if name == "jaxss":
             return ops.sample(key, values, target, capacity=capacity, logits=logits).mask
-        return peer_sample(key, values, target, capacity=capacity, logits=logits)
+        return peer_walk(key, peer_rows(name, capacity, values, logits)[1], values, target, logits)
 
     def draws(values, target, logits):
         keys = jax.random.split(jax.random.key(target), 1000 if task == "1,000 samples" else 1)
@@ -109,15 +113,15 @@ CASES = [
     Case(
         f"{task}, {batch:,} x {count:,}, capacity {count * below // 4:,}",
         partial(instances, batch, count, below),
-        {"jaxss": partial(contender, task, True), "logaddexp": partial(contender, task, False)},
+        {name: partial(contender, task, name) for name in ("jaxss", "logaddexp", "spelt out")},
         partial(check, task),
         cap=15,
     )
     for batch, count, below, tasks in [
         (1, 100, 400, ["value", "gradient", "1,000 samples"]),
-        (1, 1_000, 200, ["value", "gradient", "sample"]),
+        (1, 1_000, 100, ["value", "gradient"]),
         (256, 64, 64, ["value", "gradient", "second derivative", "sample"]),
-        (4_096, 32, 8, ["value", "gradient", "sample"]),
+        (4_096, 32, 8, ["value", "gradient"]),
     ]
     for task in tasks
 ]

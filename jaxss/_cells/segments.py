@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxss._cells.buffers import read, write, zeros
+from jaxss._cells.buffers import read, write
 
 _VECTOR = 16
 
@@ -75,8 +75,8 @@ class Blocks(NamedTuple):
 
 
 def shelves(state: Any, rows: int) -> Any:
-    """Room for `rows` states like this one."""
-    return jax.tree.map(lambda row: zeros(row, (rows, len(row)), row.dtype), state)
+    """`rows` copies of a state, each to be overwritten by another."""
+    return jax.tree.map(lambda row: lax.broadcast(row, (rows,)), state)
 
 
 def stored(shelves: Any, row: Array, state: Any) -> Any:

@@ -123,8 +123,9 @@ class Weighted:
 
     def _begin(self, items: Items) -> Weight:
         """Only the empty subset. The padding lies below the sum 0."""
-        nothing = zeros(items.low, self.blocks.stride, jnp.bool_)
-        return Weight.of(put(nothing, self.blocks.padding, jnp.bool_(True)))
+        # Behind a barrier, or XLA would work the row out while compiling, and store it.
+        zero = lax.optimization_barrier(zeros(items.low) + self.blocks.padding)
+        return Weight.of(jnp.arange(self.blocks.stride, dtype=jnp.int32) == zero)
 
     def _at(self, state: Weight, sums: Array) -> Weight:
         return Weight(*(row.at[sums + self.blocks.padding].get(mode="clip") for row in state))
@@ -173,7 +174,7 @@ class Weighted:
             return (shares, walk), (self._at(state, targets), result)
 
         start = self._begin(items)
-        _, kept = _loop(last, forth, (start, stored(shelves(start, last + 1), jnp.int32(0), start)))
+        _, kept = _loop(last, forth, (start, shelves(start, last + 1)))
         size = self.segments.length * self.blocks.cells + self.blocks.length
         carry = zeros(items.low, size, jnp.float32), walk
         totals, results = lax.scan(

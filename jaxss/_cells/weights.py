@@ -16,6 +16,8 @@ MAX_SUMS = 48
 _UNIT = 2.0**-32
 _NOTHING = -1e38
 _INFINITE = 1e30
+_LOW_BITS_ZERO = 1.5 * 2**23 * _UNIT
+"""Add an exponent to this, and the low bits of the float hold it as an integer."""
 _LOG_2_HEAD = 0.693359375
 """So short that its product with a whole number is exact."""
 
@@ -60,11 +62,15 @@ class Weight(NamedTuple):
 
     def plus(self, other: "Weight") -> tuple["Weight", Array]:
         """The sum, and the share of `other` in it, which is exactly 0 or 1 if either is zero."""
-        lead = jnp.clip((other.exponent - self.exponent) / _UNIT, -127, 127).astype(jnp.int32)
-        ours = self.mantissa * _power_of_two(-jnp.maximum(lead, 0))
-        theirs = other.mantissa * _power_of_two(jnp.minimum(lead, 0))
-        total = Weight(ours + theirs, jnp.maximum(self.exponent, other.exponent))
-        return total, jnp.where(lead == 127, 1, theirs / total.mantissa)
+        # On a CPU `clip`, `maximum` and `astype` each take several instructions, to deal with NaN.
+        behind = self.exponent < other.exponent
+        gap = jnp.abs(self.exponent - other.exponent)
+        gap = jnp.where(gap < 127 * _UNIT, gap, 127 * _UNIT)
+        scale = _power_of_two(lax.bitcast_convert_type(_LOW_BITS_ZERO - gap, jnp.int32))
+        ours = jnp.where(behind, self.mantissa * scale, self.mantissa)
+        theirs = jnp.where(behind, other.mantissa, other.mantissa * scale)
+        total = Weight(ours + theirs, jnp.where(behind, other.exponent, self.exponent))
+        return total, jnp.where(ours == 0, 1, theirs / total.mantissa)
 
     def normalised(self) -> "Weight":
         """The same number, with a mantissa in [1, 2)."""
@@ -74,5 +80,5 @@ class Weight(NamedTuple):
 
 
 def _power_of_two(exponent: Array) -> Array:
-    """Exact, and 0 at -127."""
+    """Exact, and 0 at -127. Only the low nine bits of the exponent count."""
     return lax.bitcast_convert_type((exponent + 127) << 23, jnp.float32)

@@ -113,5 +113,5 @@ def _large_items(
 
     room = table.least(grid, ends)
     mask = zeros(room, len(values), jnp.bool_)
-    walk = next_with_an_item(done, room), room, mask, shelves(start, segments.length)
+    walk = next_with_an_item(done, room), room, mask, shelves(ends, segments.length)
     return room, lax.while_loop(lambda walk: walk[0] >= 0, back, walk)[2]
