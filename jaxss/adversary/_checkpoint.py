@@ -3,7 +3,6 @@
 import json
 import os
 import tempfile
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from jaxss.adversary._paper import Paper
 from jaxss.adversary._trainer import State, Trainer
 from jaxss.online import Game
 from jaxss.online._game import ROUNDING
@@ -31,7 +31,7 @@ class Checkpoint:
 
     def __init__(self, path: Path, trainer: Trainer, seeds: list[int], epochs: int) -> None:
         game, method = trainer.game, trainer.method
-        self.path, self.trainer, self.seeds = path.resolve(), trainer, seeds
+        self.path, self.trainer, self.seeds, self.epochs = path.resolve(), trainer, seeds, epochs
         self.settings = {
             "policy": game.policy.name,
             "length": game.length,
@@ -39,9 +39,10 @@ class Checkpoint:
             "capacity": game.capacity,
             "error": game.error,
             "method": type(method).__name__,
-            **{name: float(value) for name, value in asdict(method).items()},  # type: ignore[call-overload]
+            **{name: float(value) for name, value in vars(method).items()},
             "seeds": seeds,
-            "epochs": epochs,
+            # Only the paper's protocol has a schedule. Other runs can be extended.
+            "epochs": epochs if isinstance(method, Paper) else None,
         }
         shape = _PROBES, game.length + 1
         self.probes = np.random.default_rng(0).integers(game.lowest, game.highest + 1, shape, "i4")
@@ -49,11 +50,14 @@ class Checkpoint:
     def save(self, states: State, history: NDArray[np.float32]) -> None:
         """At any moment, the path holds either the previous checkpoint or this one."""
         header = {"format": FORMAT, "version": VERSION, "settings": self.settings}
+        # A change to a rare branch of the policy is likeliest to show on the worst instances.
+        worst = np.column_stack([states.worst.prediction, states.worst.items])
+        probes = np.concatenate([self.probes, worst])
         arrays: dict[str, Any] = {
             "header": json.dumps(header),
             "history": history,
-            "probe/moves": self.probes,
-            "probe/margins": _margins(self.trainer.game, self.probes),
+            "probe/moves": probes,
+            "probe/margins": _margins(self.trainer.game, probes),
             **_named(states),
         }
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -81,8 +85,11 @@ class Checkpoint:
         like = jax.eval_shape(jax.vmap(self.trainer.init), np.array(self.seeds, np.uint32))
         leaves = [self._array(arrays, *entry) for entry in _named(like).items()]
         states = jax.tree.unflatten(jax.tree.structure(like), leaves)
+        if states.epoch[0] > self.epochs:
+            raise self._refusal(f"is at epoch {states.epoch[0]}, beyond epochs={self.epochs}")
+        probes = np.empty((_PROBES + len(self.seeds), self.trainer.game.length + 1), np.int32)
         records = jax.ShapeDtypeStruct((len(self.seeds), int(states.epoch[0]), 2), np.float32)
-        margins = _margins(self.trainer.game, self._array(arrays, "probe/moves", self.probes))
+        margins = _margins(self.trainer.game, self._array(arrays, "probe/moves", probes))
         if not np.allclose(margins, self._array(arrays, "probe/margins", margins), 0, ROUNDING):
             raise self._refusal("was written for a policy or a bound that gave other scores")
         return states, self._array(arrays, "history", records)
@@ -99,7 +106,7 @@ class Checkpoint:
 
 @partial(jax.jit, static_argnums=0)
 def _margins(game: Game, moves: Array) -> Array:
-    return jax.vmap(game.score)(moves).margin
+    return game.score(moves[:, 0], moves[:, 1:].T).margin
 
 
 def _named(states: State) -> dict[str, Any]:

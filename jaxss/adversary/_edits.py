@@ -10,11 +10,12 @@ DRAWS = 6
 
 
 def edited(game: Game, move: Array, draws: Array) -> Array:
-    """One edit, chosen by `DRAWS` uniform numbers."""
+    """One edit to each column of `move`, chosen by a column of `DRAWS` uniform numbers."""
     low, high = game.sizes
-    places = jnp.arange(len(move), dtype=jnp.int32)
+    draws = draws[:, None]
+    places = jnp.arange(len(move), dtype=jnp.int32)[:, None]
     here, there = (between(draw, int(not game.hinted), game.length) for draw in draws[:2])
-    old, other = (move.at[place].get(mode="clip") for place in (here, there))
+    old, other = (jnp.where(places == place, move, 0).max(0)[None] for place in (here, there))
     nudge = between(draws[2], -1, 1)
     # Steps of every scale, most of them short.
     signed = 2 * draws[3] - 1
@@ -24,12 +25,12 @@ def edited(game: Game, move: Array, draws: Array) -> Array:
         old + step,
         old + step,
         other + nudge,
-        game.capacity_of(move[1:]) - other + nudge,
+        game.capacity_of(move[1:])[None] - other + nudge,
         jnp.where(signed < 0, game.lowest.min(), game.highest.max()),
     ]
     size = _one_of(draws[4], sizes)
     span = (jnp.minimum(here, there) <= places) & (places <= jnp.maximum(here, there))
-    shifted = jnp.where(here < there, jnp.roll(move, -1), jnp.roll(move, 1))
+    shifted = jnp.where(here < there, jnp.roll(move, -1, 0), jnp.roll(move, 1, 0))
     single = jnp.where(places == here, size, move)
     moves = [
         single,
@@ -43,8 +44,9 @@ def edited(game: Game, move: Array, draws: Array) -> Array:
         jnp.where(places == there, old, jnp.where(places == here, other, move)),
         jnp.where(move >= old, move + step, move),
     ]
-    return jnp.clip(_one_of(draws[5], moves), game.lowest, game.highest)
+    return jnp.clip(_one_of(draws[5], moves), game.lowest[:, None], game.highest[:, None])
 
 
 def _one_of(draw: Array, options: list[Array]) -> Array:
-    return lax.select_n(between(draw, 0, len(options) - 1), *options)
+    which = between(draw, 0, len(options) - 1)
+    return lax.select_n(jnp.broadcast_to(which, options[0].shape), *options)

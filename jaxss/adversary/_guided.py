@@ -1,10 +1,8 @@
 """The default adversary: the network and a crowd of local searches teach each other."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -31,7 +29,7 @@ class Guided:
 
     batch: int = 4
     learning_rate: float = 0.003
-    walkers: int = 31
+    walkers: int = 32
 
     def __post_init__(self) -> None:
         checked_size("batch", self.batch, 1, 2**16)
@@ -39,54 +37,48 @@ class Guided:
         check_rate("learning_rate", self.learning_rate)
 
     def evaluations(self, game: Game) -> int:
-        return self.batch * (self.walkers + 1)
+        return self.batch * self.walkers
 
     def network(self, game: Game) -> Network:
-        return Network(tuple(game.lowest.tolist()), tuple(game.highest.tolist()))
+        return Network(tuple(game.lowest.tolist()), tuple(game.highest.tolist()), clock=True)
 
-    def memory(self, game: Game, key: Array) -> dict[str, Array]:
-        teams = self.batch, self.walkers
-        (draws,) = uniforms(key, (*teams, game.length + 1))
+    def memory(self, network: Network, key: Array) -> dict[str, Array]:
+        crowd = self.batch * self.walkers
+        (draws,) = uniforms(key, (len(network.lowest), crowd))
         return {
-            "moves": between(draws, game.lowest[None, None], game.highest[None, None]),
-            "margins": jnp.full(teams, jnp.inf, jnp.float32),
-            "lows": jnp.full(teams, jnp.inf, jnp.float32),
-            "idle": jnp.zeros(teams, jnp.int32),
+            "moves": between(draws, *network.ends),
+            "margins": jnp.full(crowd, jnp.inf, jnp.float32),
+            "lows": jnp.full(crowd, jnp.inf, jnp.float32),
+            "idle": jnp.zeros(crowd, jnp.int32),
         }
 
     def lesson(
         self, game: Game, params: Any, memory: dict[str, Array], key: Array, done: Array
     ) -> Lesson:
-        teams, width = (self.batch, self.walkers), game.length + 1
-        draws, edits, luck, turn = uniforms(key, (width, self.batch), (DRAWS, *teams), teams, ())
+        crowd, shape = self.batch * self.walkers, (game.length + 1, self.batch)
+        draws, edits, luck, turn = uniforms(key, shape, (DRAWS, crowd), (crowd,), ())
+        teams = np.arange(0, crowd, self.walkers, dtype=np.int32)
         # One pass of the network writes its own moves, and reads those that it is to learn.
-        leaders = lax.argmin(memory["margins"], 1, jnp.int32)
-        models = jnp.take_along_axis(memory["moves"], leaders[:, None, None], 1)[:, 0].T
-        forced = jnp.pad(models, ((0, 0), (self.batch, 0)), constant_values=FREE)
+        leaders = teams + lax.argmin(memory["margins"].reshape(self.batch, -1), 1, jnp.int32)
+        forced = jnp.hstack([jnp.full(shape, FREE, jnp.int32), memory["moves"][:, leaders]])
         both = self._write(game, params, jnp.tile(draws, (1, 2)), forced)
-        written = both.numbers[:, : self.batch].T
         read = Written(*(part[:, self.batch :] for part in both))
 
-        edit = jax.vmap(partial(edited, game), (0, 1))
-        tried = edit(memory["moves"].reshape(-1, width), edits.reshape(DRAWS, -1))
-        moves = jnp.concatenate([written, tried])
-        margins, predictions = jax.vmap(game.score)(moves)
-        row = lax.argmin(margins, 0, jnp.int32)
-        worst = Found(margins[row], moves[row, 1:], predictions[row])
-
-        own, margins = margins[: self.batch, None], margins[self.batch :].reshape(teams)
         # Half of each team never hears from the network, and so stays free to look elsewhere.
         listener = 2 * between(turn, 0, (self.walkers - 1) // 2)
-        listens = np.arange(self.walkers, dtype=np.int32)[None] == listener
-        adopts = listens & (own < jnp.minimum(margins, memory["margins"]))
-        tried = jnp.where(adopts[..., None], written[:, None], tried.reshape(*teams, width))
-        memory = self._walked(game, memory, tried, jnp.where(adopts, own, margins), luck)
+        listens = np.arange(crowd, dtype=np.int32) % self.walkers == listener
+        written = jnp.repeat(both.numbers[:, : self.batch], self.walkers, axis=1)
+        tried = jnp.where(listens[None], written, edited(game, memory["moves"], edits))
+        margins, predictions = game.score(tried[0], tried[1:])
+        column = lax.argmin(margins, 0, jnp.int32)
+        worst = Found(margins[column], tried[1:, column], predictions[column])
+        memory = self._walked(game, memory, tried, margins, luck)
 
         def loss(params: Any) -> Array:
             network = self.network(game)
             return -of_written(network, network.bind(params).log_probabilities(read), read).mean()
 
-        return Lesson(loss, memory, worst, own.mean())
+        return Lesson(loss, memory, worst, margins.mean(where=listens))
 
     def instances(self, game: Game, params: Any, key: Array, count: int) -> Array:
         (draws,) = uniforms(key, (game.length + 1, count))
@@ -100,7 +92,7 @@ class Guided:
         self, game: Game, memory: dict[str, Array], tried: Array, margins: Array, luck: Array
     ) -> dict[str, Array]:
         """The Metropolis rule, at a temperature of each walker's own."""
-        temperatures = np.geomspace(*_TEMPERATURES, self.walkers, dtype=np.float32)[None]
+        temperatures = np.tile(np.geomspace(*_TEMPERATURES, self.walkers, dtype="f4"), self.batch)
         stuck = memory["idle"] >= _PATIENCE * game.length
         # A walker that is stuck takes any edit for a while, which scrambles its move.
         accepts = stuck | (margins <= memory["margins"] - temperatures * jnp.log1p(-luck))
@@ -108,7 +100,7 @@ class Guided:
         scrambled = memory["idle"] >= (_PATIENCE + 2) * game.length
         fresh = scrambled | ~stuck & (margins < memory["lows"])
         return {
-            "moves": jnp.where(accepts[..., None], tried, memory["moves"]),
+            "moves": jnp.where(accepts[None], tried, memory["moves"]),
             "margins": margins,
             "lows": jnp.where(fresh, margins, memory["lows"]),
             "idle": jnp.where(fresh, 0, memory["idle"] + 1),

@@ -38,7 +38,7 @@ class Method(Protocol):
 
     def network(self, game: Game) -> Network: ...
 
-    def memory(self, game: Game, key: Array) -> dict[str, Array]:
+    def memory(self, network: Network, key: Array) -> dict[str, Array]:
         """What is carried from one epoch to the next, as it is before the first."""
 
     def lesson(

@@ -28,17 +28,30 @@ class Written(NamedTuple):
 
 
 class Network(nn.Module):
-    """Writes sequences whose t-th number lies in `lowest[t]..highest[t]`."""
+    """Writes sequences whose t-th number lies in `lowest[t]..highest[t]`.
+
+    With a `clock`, each step adds a learned vector of its own to the gates, so that the network
+    need not learn to count.
+    """
 
     lowest: tuple[int, ...]
     highest: tuple[int, ...]
+    clock: bool = False
 
     @property
     def numbers(self) -> np.ndarray:
         return np.arange(min(self.lowest), max(self.highest) + 1, dtype=np.int32)
 
+    @property
+    def ends(self) -> np.ndarray:
+        """`lowest` and `highest`, as columns."""
+        return np.array([self.lowest, self.highest], np.int32)[..., None]
+
     def setup(self) -> None:
         self.layers = self.param("layers", _initial_layers, len(self.numbers))
+        shape = len(self.lowest), 1, 3 * HIDDEN
+        still = np.zeros(shape, np.float32)
+        self.ticks = self.param("clock", lambda _: jnp.asarray(still)) if self.clock else still
 
     def __call__(
         self, first: Array, draws: Array, forced: Array, reshape: Callable[[Array], Array]
@@ -46,24 +59,24 @@ class Network(nn.Module):
         """After the input `first`, draws each `FREE` number from `reshape(probabilities)`."""
         layers, table, base = self.layers, self._from_input(), self.numbers[0]
 
-        def step(carry: tuple[Array, Array], given: Any) -> tuple[tuple[Array, Array], Written]:
-            (hidden, previous), (draws, forced, mask) = carry, given
+        def step(carry: tuple[Array, Array], given: Any) -> tuple[Any, Any]:
+            (hidden, previous), (draws, forced, mask, tick) = carry, given
             from_input = table.at[previous - base].get(mode="clip", wrap_negative_indices=False)
-            hidden = gated(hidden, from_input, dense(layers["recurrent"], hidden))
+            hidden = gated(hidden, from_input + tick, dense(layers["recurrent"], hidden))
             cumulative = reshape(nn.softmax(dense(layers["head"], hidden) + mask[None])).cumsum(-1)
             # The draw lies in (0, total], so it never falls on a number of probability 0.
             below = cumulative < (1 - draws[:, None]) * cumulative[:, -1:]
             number = jnp.where(forced == FREE, base + below.sum(-1, dtype=jnp.int32), forced)
-            return (hidden, number), Written(previous, number, hidden)
+            return (hidden, number), (hidden, number)
 
         start = jnp.zeros((len(first), HIDDEN), jnp.float32), first
-        written = lax.scan(step, start, (draws, forced, self._mask()))[1]
-        ends = (np.array(end, np.int32)[:, None] for end in (self.lowest, self.highest))
-        return written._replace(numbers=jnp.clip(written.numbers, *ends))
+        hiddens, numbers = lax.scan(step, start, (draws, forced, self._mask(), self.ticks))[1]
+        numbers = jnp.clip(numbers, *self.ends)
+        return Written(jnp.concatenate([first[None], numbers[:-1]]), numbers, hiddens)
 
     def log_probabilities(self, written: Written) -> Array:
         """Of every number at every step of what these same parameters wrote. Differentiable."""
-        from_inputs = self._from_input()[written.inputs - self.numbers[0]]
+        from_inputs = self._from_input()[written.inputs - self.numbers[0]] + self.ticks
         hiddens = through_time(self.layers["recurrent"], from_inputs, written.hiddens)
         return nn.log_softmax(dense(self.layers["head"], hiddens) + self._mask()[:, None])
 
@@ -72,8 +85,8 @@ class Network(nn.Module):
         return dense(self.layers["input"], nn.leaky_relu(self.layers["embedding"]))
 
     def _mask(self) -> np.ndarray:
-        allowed = np.less_equal.outer(self.lowest, self.numbers)
-        allowed &= np.greater_equal.outer(self.highest, self.numbers)
+        lowest, highest = self.ends
+        allowed = (lowest <= self.numbers) & (self.numbers <= highest)
         return np.where(allowed, 0, _RULED_OUT).astype(np.float32)
 
 

@@ -1,7 +1,6 @@
 """The protocol of Xu and Zhang: REINFORCE, with the two tricks of their Appendix C."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import jax
@@ -44,8 +43,8 @@ class Paper:
         steps = _INSTANCES * game.length
         return Network((game.sizes[0],) * steps, (game.sizes[1],) * steps)
 
-    def memory(self, game: Game, key: Array) -> dict[str, Array]:
-        rollout = jnp.full(_INSTANCES * game.length, FREE, jnp.int32)
+    def memory(self, network: Network, key: Array) -> dict[str, Array]:
+        rollout = jnp.full(len(network.lowest), FREE, jnp.int32)
         return {"rollout": rollout, "ratio": jnp.float32(jnp.inf), "lowest_mean": jnp.float32(1)}
 
     def lesson(
@@ -105,9 +104,8 @@ def _clamped(probabilities: Array) -> Array:
 
 def _in_hindsight(game: Game, items: Array) -> tuple[Array, Array]:
     """The ratios of each rollout under its best prediction, and that prediction."""
-    rows = items.reshape(-1, game.length)
     predictions = jnp.arange(_predictions(game), dtype=jnp.int32)
-    ratios = jax.vmap(lambda p: jax.vmap(partial(game.ratio, prediction=p))(rows))(predictions)
+    ratios = game.ratios(items.reshape(-1, game.length).T, predictions)
     ratios = ratios.reshape(-1, *items.shape[:2])
     # A rollout that overfills under any prediction gets that one, and ends the training.
     best = jax.lax.argmax(jnp.nan_to_num(ratios.sum(-1), nan=jnp.inf), 0, jnp.int32)

@@ -40,7 +40,7 @@ class Run(Finding):
         key = jax.random.key(checked_size("seed", seed, 0, INT32_MAX))
         firsts = range(0, num, _SAMPLED_AT_ONCE)
         items = np.concatenate([_sample(self.trainer, self.params, key, n) for n in firsts])[:num]
-        return items, self.trainer.game.capacity_of(items)
+        return items, self.trainer.game.capacity_of(items.T)
 
 
 @partial(jax.jit, static_argnums=0)

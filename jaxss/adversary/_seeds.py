@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxss._cells import forms
-from jaxss.adversary._trainer import State, Trainer
+from jaxss.adversary._trainer import Start, State, Trainer
 
 MOST_EPOCHS = 1024
 """In one call of `advance`."""
@@ -35,12 +35,12 @@ def spread(mesh: Mesh, tree: Any) -> Any:
 
 
 def begin(trainer: Trainer, mesh: Mesh, seeds: Sequence[int]) -> State:
-    return _begin(trainer, mesh, spread(mesh, np.array(seeds, np.uint32)))
+    return _begin(trainer.start, mesh, spread(mesh, np.array(seeds, np.uint32)))
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _begin(trainer: Trainer, mesh: Mesh, seeds: Array) -> State:
-    return _each_seed(mesh, trainer.init, seeds)
+def _begin(start: Start, mesh: Mesh, seeds: Array) -> State:
+    return _each_seed(mesh, start, seeds)
 
 
 @partial(jax.jit, static_argnums=(0, 1))

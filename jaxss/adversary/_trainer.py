@@ -8,13 +8,17 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
+from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
 from jaxss.adversary._method import Found, Method
+from jaxss.adversary._network import Network
 from jaxss.online import Game
 
 MAX_NUMBERS = 4096
-_GRADIENT_NORM = 5.0
+_GENERATOR = "threefry2x32"
+_CLIP = optax.clip_by_global_norm(5.0)
+_ADAM = optax.scale_by_adam()
 
 
 class State(NamedTuple):
@@ -26,6 +30,24 @@ class State(NamedTuple):
     adam: Any
     memory: dict[str, Array]
     worst: Found
+
+
+@dataclass(frozen=True)
+class Start:
+    """Makes the first state. It knows no policy, so one compiled program serves them all."""
+
+    method: Method
+    network: Network
+    length: int
+
+    def __call__(self, seed: ArrayLike) -> State:
+        key = jax.random.key(jnp.uint32(seed), impl=_GENERATOR)
+        for_params, for_memory, key = jax.random.split(key, 3)
+        params = self.network.init(for_params, method=lambda network: network.layers)
+        memory = self.method.memory(self.network, for_memory)
+        worst = Found(jnp.float32(jnp.inf), jnp.zeros(self.length, jnp.int32), jnp.int32(0))
+        adam = _ADAM.init(ravel_pytree(params)[0])
+        return State(jnp.int32(0), jax.random.key_data(key), params, adam, memory, worst)
 
 
 @dataclass(frozen=True)
@@ -50,31 +72,22 @@ class Trainer:
             )
 
     def init(self, seed: ArrayLike) -> State:
-        key = jax.random.key(jnp.uint32(seed), impl="threefry2x32")
-        for_params, for_memory, key = jax.random.split(key, 3)
-        params = self.method.network(self.game).init(
-            for_params, method=lambda network: network.layers
-        )
-        items = jnp.full(self.game.length, self.game.sizes[0], jnp.int32)
-        return State(
-            jnp.int32(0),
-            jax.random.key_data(key),
-            params,
-            optax.scale_by_adam().init(params),
-            self.method.memory(self.game, for_memory),
-            Found(jnp.float32(jnp.inf), items, jnp.int32(0)),
-        )
+        return self.start(seed)
+
+    @property
+    def start(self) -> Start:
+        return Start(self.method, self.method.network(self.game), self.game.length)
 
     def step(self, state: State, epochs: ArrayLike = 50_000) -> tuple[State, Array]:
         """One update out of `epochs`. Also gives the batch's mean margin and the worst so far."""
-        key = jax.random.wrap_key_data(state.key, impl="threefry2x32")
+        key = jax.random.wrap_key_data(state.key, impl=_GENERATOR)
         key, done = jax.random.fold_in(key, state.epoch), state.epoch / jnp.float32(epochs)
         lesson = self.method.lesson(self.game, state.params, state.memory, key, done)
-        gradient = jax.grad(lesson.loss)(state.params)
-        gradient, _ = optax.clip_by_global_norm(_GRADIENT_NORM).update(gradient, optax.EmptyState())
-        direction, adam = optax.scale_by_adam().update(gradient, state.adam)
-        params = optax.tree.add_scale(state.params, -self.method.learning_rate, direction)
-        lower = lesson.worst.margin < state.worst.margin
+        # As one vector, the update is a few operations rather than a few for each layer.
+        gradient, unravel = ravel_pytree(jax.grad(lesson.loss)(state.params))
+        direction, adam = _ADAM.update(_CLIP.update(gradient, optax.EmptyState())[0], state.adam)
+        params = optax.tree.add_scale(state.params, -self.method.learning_rate, unravel(direction))
+        lower = (lesson.worst.margin < state.worst.margin) | (state.epoch == 0)
         worst = jax.tree.map(partial(jnp.where, lower), lesson.worst, state.worst)
         state = State(state.epoch + 1, state.key, params, adam, lesson.memory, worst)
         return state, jnp.stack([lesson.mean, worst.margin])

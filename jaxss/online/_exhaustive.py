@@ -34,7 +34,7 @@ def worst_case(policy: Policy, **setting: Any) -> Finding:
     hints = jax.eval_shape(partial(_hints, game), game.lowest[1:]).size
     weights = partial(weights_of, policy, limit=game.limit)
     choices = jax.eval_shape(weights, np.int32(0), np.int32(0)).size
-    solving = _STEPS_TO_SOLVE + game.max_capacity // 64
+    solving = _STEPS_TO_SOLVE + game.max_sum // 64
     steps = game.length * (hints * choices + solving)
     seconds = instances * steps * _SECONDS_A_STEP if instances <= INT32_MAX // 2 else np.inf
     Meter().charge(Cost(seconds), "Use fewer items or sizes, or adversary.train.")
@@ -51,12 +51,12 @@ def _worst_of(game: Game, batch: int, first: Array) -> tuple[Array, Array, Array
     base = game.sizes[1] - game.sizes[0] + 1
     numbers = first + jnp.arange(batch, dtype=jnp.int32)
     digits = [numbers // base**place % base for place in reversed(range(game.length))]
-    items = jnp.stack(digits, axis=1) + game.sizes[0]
-    hints = jax.vmap(partial(_hints, game), out_axes=1)(items)
-    scores = jax.vmap(jax.vmap(game.score_hint), (0, None))(hints, items)
-    row = scores.margin.min(0).argmin()
-    hint = scores.margin[:, row].argmin()
-    return scores.margin[hint, row], items[row], scores.prediction[hint, row]
+    items = jnp.stack(digits) + game.sizes[0]
+    hints = jax.vmap(partial(_hints, game), 1, 1)(items)
+    scores = jax.vmap(game.score, (0, None))(hints, items)
+    column = scores.margin.min(0).argmin()
+    hint = scores.margin[:, column].argmin()
+    return scores.margin[hint, column], items[:, column], scores.prediction[hint, column]
 
 
 def _hints(game: Game, items: Array) -> Array:

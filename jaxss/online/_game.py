@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -60,7 +61,8 @@ class Game:
     shares of the capacity. A function that needs a third argument is also given the capacity.
 
     A *move* is a vector: a hint, and then the items. The prediction is the allowed one that is
-    nearest to the hint, so every move between `lowest` and `highest` is legal.
+    nearest to the hint, so every move between `lowest` and `highest` is legal. A batch has one
+    move in each column.
     """
 
     policy: Policy
@@ -89,13 +91,14 @@ class Game:
             object.__setattr__(self, name, value)
 
     @property
-    def max_capacity(self) -> int:
-        return self.capacity or PLANTED * self.sizes[1]
+    def max_sum(self) -> int:
+        """The largest load."""
+        return min(self.capacity or PLANTED * self.sizes[1], self.length * self.sizes[1])
 
     @property
     def limit(self) -> int:
         """The largest prediction."""
-        return min(self.sizes[1] + self.error, self.max_capacity)
+        return min(self.sizes[1] + self.error, self.capacity or self.max_sum)
 
     @property
     def hinted(self) -> bool:
@@ -113,28 +116,28 @@ class Game:
         return np.array([max(hint, self.lowest[0])] + [self.sizes[1]] * self.length, np.int32)
 
     def capacity_of(self, items: Any) -> Any:
-        """The capacity for each row of `items`."""
         if self.capacity is None:
-            return items[..., -PLANTED:].sum(-1, dtype=np.int32)
-        return np.full(items.shape[:-1], self.capacity, np.int32)
+            return items[-PLANTED:].sum(0, dtype=np.int32)
+        return np.full(items.shape[1:], self.capacity, np.int32)
 
-    def ratio(self, items: Array, prediction: Array) -> Array:
-        """The ratio under any prediction up to `limit`. Traceable."""
+    def ratios(self, items: Array, predictions: Array) -> Array:
+        """`[prediction, column of items]`, for any predictions up to `limit`. Traceable."""
         capacity, optimum, _ = self._solved(items)
-        return self._ratio(items, capacity, prediction, optimum)
+        items, capacity, optimum = (
+            jnp.tile(x, len(predictions)) for x in (items, capacity, optimum)
+        )
+        each = jnp.repeat(predictions, len(capacity) // len(predictions))
+        return self._ratio(items, capacity, each, optimum).reshape(len(predictions), -1)
 
-    def score(self, move: Array) -> Score:
-        """Scores one move. Traceable."""
-        return self.score_hint(move[0], move[1:])
-
-    def score_hint(self, hint: Array, items: Array) -> Score:
+    def score(self, hint: Array, items: Array) -> Score:
+        """Scores `hint[batch]` with `items[length, batch]`, such as the rows of moves. Traceable."""
         capacity, optimum, truths = self._solved(items)
         hint = jnp.minimum(hint, capacity)
         true = nearest(truths, hint)
         slack = self.error * self.hinted
         prediction = jnp.clip(hint, true - slack, true + slack)
         margin = self._ratio(items, capacity, prediction, optimum)
-        margin -= self.claimed(prediction, abs(prediction - true), capacity)
+        margin -= jax.vmap(self.claimed)(prediction, abs(prediction - true), capacity)
         return Score(jnp.where(jnp.isnan(margin), -jnp.inf, margin), prediction)
 
     def claimed(self, prediction: Any, error: Any, capacity: Any) -> Any:
@@ -164,9 +167,10 @@ class Game:
         """The capacity, the optimum and the sizes that count as the truth."""
         capacity = jnp.asarray(self.capacity_of(items))
         predicts = self.policy.predicts or "optimum"
-        optimum, truths = optimum_and_truths(predicts, items, capacity, self.max_capacity)
+        target = jnp.minimum(capacity, self.max_sum)
+        optimum, truths = optimum_and_truths(predicts, items, target, self.max_sum)
         return capacity, capacity if self.capacity is None else optimum, truths
 
     def _ratio(self, items: Array, capacity: Array, prediction: Array, optimum: Array) -> Array:
-        given = prediction if self.policy.predicts else jnp.int32(0)
+        given = prediction if self.policy.predicts else jnp.zeros_like(prediction)
         return traced_ratio(self.policy, items, capacity, given, optimum, self.limit)

@@ -69,11 +69,11 @@ def _stacked(rows: list[Any], capacities: Any) -> tuple[Any, Any]:
 def _shares(
     policy: Policy, limit: int, items: Array, capacities: Array, candidates: Array
 ) -> Array:
-    def filled(prediction: Array, items: Array, capacity: Array) -> Array:
-        given = prediction if policy.predicts else jnp.int32(0)
-        return traced_ratio(policy, items, capacity, given, capacity, limit)
+    def filled(candidate: Array) -> Array:
+        given = jnp.full_like(capacities, candidate if policy.predicts else 0)
+        return traced_ratio(policy, items.T, capacities, given, capacities, limit)
 
-    return lax.map(lambda p: jax.vmap(partial(filled, p))(items, capacities), candidates)
+    return lax.map(filled, candidates)
 
 
 def sample_bound(candidates: int, *, epsilon: float, delta: float) -> int:

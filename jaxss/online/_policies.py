@@ -37,7 +37,7 @@ def greedy() -> Policy:
     def start(choice: Array, capacity: Array, prediction: Array) -> Wait:
         return _take_what_fits(capacity)
 
-    return Policy(start, step, name="greedy", guarantee=lambda p, eta, _: 1 - p - eta)
+    return Policy(start, step, (1,), None, "greedy", lambda p, eta, _: 1 - p - eta)
 
 
 @cache
@@ -47,7 +47,7 @@ def two_bin() -> Policy:
     def start(choice: Array, capacity: Array, prediction: Array) -> TwoBins:
         return _two_bins(choice, capacity)
 
-    return Policy(start, step, _COIN, name="two_bin", guarantee=lambda *_: 1 / 2)
+    return Policy(start, step, _COIN, None, "two_bin", lambda *_: 1 / 2)
 
 
 @cache

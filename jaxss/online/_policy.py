@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import jax
@@ -11,7 +12,7 @@ from jax import Array, lax
 
 from jaxss._cells.buffers import zeros
 
-Predicts = Literal["optimum", "largest"]
+Predicts = Literal["auto", "optimum", "largest"]
 OVERFILLED = -1
 
 _FEW_CHOICES = 4
@@ -35,9 +36,10 @@ class Policy:
     weights: Sequence[float] | Callable[[Array, Array, int], Any] = (1.0,)
     """The relative weights of the choices 0, 1, ..., or `weights(capacity, prediction, limit)`
     that gives them. `limit` is a plain int, at least min(capacity, prediction), to size them by."""
-    predicts: Predicts | None = None
+    predicts: Predicts | None = "auto"
     """The prediction stands for the largest item of an optimal subset ("optimum"), or for the
-    largest item that fits the capacity ("largest"). With None, the policy is given 0."""
+    largest item that fits the capacity ("largest"). With None, the policy needs none and is given
+    0. "auto" becomes "optimum" if `start` or `weights` reads the prediction, and otherwise None."""
     name: str = "policy"
     guarantee: Callable[[Array, Array, Array], Any] | None = None
     """`guarantee(p, eta, capacity)`: a proved floor under the ratio, where the prediction `p` and
@@ -46,6 +48,8 @@ class Policy:
     def __post_init__(self) -> None:
         if not (callable(self.start) and callable(self.step)):
             raise TypeError("start and step must be functions")
+        if self.predicts == "auto":
+            object.__setattr__(self, "predicts", "optimum" if _reads_prediction(self) else None)
         if self.predicts not in (None, "optimum", "largest"):
             raise ValueError(f"predicts must be 'optimum', 'largest' or None: {self.predicts!r}")
         if not callable(self.weights):
@@ -58,6 +62,16 @@ class Policy:
         return f"<Policy {self.name}>"
 
 
+def _reads_prediction(policy: Policy) -> bool:
+    def inputs(prediction: Array, capacity: Array, choice: Array) -> Any:
+        weights = callable(policy.weights) and policy.weights(capacity, prediction, 1)
+        return policy.start(choice, capacity, prediction), weights
+
+    jaxpr = jax.make_jaxpr(inputs)(*np.zeros(3, np.int32)).jaxpr
+    read = [*jaxpr.outvars, *(var for equation in jaxpr.eqns for var in equation.invars)]
+    return any(var is jaxpr.invars[0] for var in read)
+
+
 def checked_policy(policy: Any) -> Policy:
     if not isinstance(policy, Policy):
         raise TypeError(f"policy must be a Policy, such as online.greedy(), not {policy!r}")
@@ -65,7 +79,7 @@ def checked_policy(policy: Any) -> Policy:
 
 
 def usable(weights: Any) -> Any:
-    return (weights >= 0).all() & (weights.sum() > 0) & (weights.sum() < np.inf)
+    return (weights >= 0).all(0) & (weights.sum(0) > 0) & (weights.sum(0) < np.inf)
 
 
 def weights_of(policy: Policy, capacity: Array, prediction: Array, limit: int) -> Array:
@@ -107,26 +121,32 @@ def play(
 def outcomes(
     policy: Policy, items: Array, capacity: Array, prediction: Array, limit: int
 ) -> tuple[Array, Array]:
-    """The weight and the load of each random choice."""
-    weights = weights_of(policy, capacity, prediction, limit)
+    """The weight and the load of each random choice, on the first axis.
+
+    A batch of instances may be given as a last axis. That keeps it in the vector lanes, which
+    a `vmap` around this function would fill with the few choices instead.
+    """
+    weigh, one_choice = partial(weights_of, policy, limit=limit), partial(play, policy)
+    if capacity.ndim:
+        weigh, one_choice = jax.vmap(weigh, out_axes=1), jax.vmap(one_choice, (None, 1, 0, 0))
+    weights = weigh(capacity, prediction)
 
     def load(choice: Array) -> Array:
-        return play(policy, choice, items, capacity, prediction)[0]
+        return one_choice(choice, items, capacity, prediction)[0]
 
-    # A loop over a few choices leaves the instances of a batch in the vector lanes.
     at_once = None if len(weights) <= _FEW_CHOICES else min(len(weights), _CHOICES_AT_ONCE)
     return weights, lax.map(load, jnp.arange(len(weights), dtype=jnp.int32), batch_size=at_once)
 
 
 def sound(weights: Any, loads: Any) -> Any:
     """Whether the weights are a distribution, under which the policy never overfills."""
-    return usable(weights) & ((loads != OVERFILLED) | (weights == 0)).all()
+    return usable(weights) & ((loads != OVERFILLED) | (weights == 0)).all(0)
 
 
 def share(weights: Any, loads: Any, optimum: Any) -> Any:
     """The expected load over the optimum, or 1 if that is 0, in the precision of the weights."""
-    empty = optimum == 0
-    return (weights * (loads + empty)).sum() / (weights.sum() * (optimum + empty))
+    empty, total = optimum == 0, weights.sum(0)
+    return ((weights * loads).sum(0) + total * empty) / (total * (optimum + empty))
 
 
 def traced_ratio(

@@ -1,5 +1,6 @@
 """A policy on a live stream."""
 
+import secrets
 from functools import partial
 from typing import Any
 
@@ -19,8 +20,8 @@ _offer = jax.jit(offer, static_argnums=0)
 class Stream:
     """Decides on each item as it arrives, as `run(jax.random.key(seed), ...)` would.
 
-    `load` is the total taken so far. A guarantee in expectation needs a seed that whoever sends
-    the items does not know.
+    `load` is the total taken so far. Without a `seed` the random choice is unpredictable, as a
+    guarantee in expectation needs it to be.
 
     >>> from jaxss import online
     >>> stream = Stream(online.tolerant(1), capacity=10, prediction=8)
@@ -29,9 +30,15 @@ class Stream:
     """
 
     def __init__(
-        self, policy: Policy, *, capacity: int, prediction: int | None = None, seed: int = 0
+        self,
+        policy: Policy,
+        *,
+        capacity: int,
+        prediction: int | None = None,
+        seed: int | None = None,
     ) -> None:
         instance, bound = checked_instance([], capacity, prediction_for(policy, prediction), None)
+        seed = secrets.randbits(31) if seed is None else seed
         key = on_cpu(jax.random.key(int(checked_scalar(seed, "seed"))))
         limit = limit_of(instance.prediction, bound)
         self._carry, drawn = _begin(policy, key, instance.capacity, instance.prediction, limit)

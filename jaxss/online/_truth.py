@@ -16,6 +16,7 @@ from jaxss.online._policy import Policy, Predicts, checked_policy
 from jaxss.ops._inputs import INT32_MAX
 
 _RANKED_BY_COMPARING = 32
+_MOST_BITS = 2**34
 
 
 def truth(
@@ -49,24 +50,26 @@ def _truth(predicts: Predicts, max_capacity: int, *parts: Array) -> Array:
     (items, capacity, prediction), valid = Instance(*parts).in_range(max_capacity)
     if not len(items):
         items = jnp.zeros(1, jnp.int32)
-    _, sizes = optimum_and_truths(predicts, items, capacity, max_capacity)
-    return jnp.where(valid, nearest(sizes, prediction), -1)
+    _, sizes = optimum_and_truths(predicts, items[:, None], capacity[None], max_capacity)
+    return jnp.where(valid, nearest(sizes, prediction[None])[0], -1)
 
 
 def optimum_and_truths(
     predicts: Predicts, items: Array, capacity: Array, max_capacity: int
 ) -> tuple[Array, Array]:
-    """The optimum, and every size that counts as the truth, with -1 in the other places."""
-    ascending = _sorted(jnp.where(items <= capacity, items, 0))
+    """For each column of items: the optimum, and the sizes that count as the truth, or else -1."""
+    if len(items) * max_capacity > _MOST_BITS:
+        raise ValueError("items x capacity, rounded up, is above 2**34: use a coarser unit")
+    ascending = _sorted(jnp.where(items <= capacity[None], items, 0))
     serial = forms.serial(partial(_largest_of_optima, max_capacity=max_capacity, serial=True))
     wide = partial(_largest_of_optima, max_capacity=max_capacity, serial=False)
-    optimum, sizes = forms.by_platform(serial, wide, ascending, capacity)
-    return optimum, ascending[-1:] if predicts == "largest" else sizes
+    optimum, sizes = forms.by_platform(jax.vmap(serial), jax.vmap(wide), ascending.T, capacity)
+    return optimum, ascending[-1:] if predicts == "largest" else sizes.T
 
 
 def nearest(sizes: Array, prediction: Array) -> Array:
-    distances = jnp.where(sizes >= 0, abs(sizes - prediction), INT32_MAX)
-    return jnp.where((sizes >= 0) & (distances == distances.min()), sizes, INT32_MAX).min()
+    distances = jnp.where(sizes >= 0, abs(sizes - prediction[None]), INT32_MAX)
+    return jnp.where((sizes >= 0) & (distances == distances.min(0)[None]), sizes, INT32_MAX).min(0)
 
 
 def _largest_of_optima(
@@ -88,7 +91,7 @@ def _largest_of_optima(
 def _sorted(items: Array) -> Array:
     """On a few items, comparing all pairs is several times faster than XLA's sort."""
     if len(items) > _RANKED_BY_COMPARING:
-        return jnp.sort(items, stable=False)
+        return jnp.sort(items, axis=0, stable=False)
     smaller = (items[:, None] < items[None]).sum(0, dtype=jnp.int32)
-    places = jnp.arange(len(items), dtype=jnp.int32)
-    return jnp.where(smaller[:, None] <= places[None], items[:, None], 0).max(0)
+    places = jnp.arange(len(items), dtype=jnp.int32)[None, :, None]
+    return jnp.where(smaller[:, None] <= places, items[:, None], 0).max(0)
