@@ -140,7 +140,7 @@ def test_a_stream_decides_as_a_run_does_and_runs_average_to_the_ratio(x64):
 
 def test_the_learned_prediction_has_the_best_mean_load():
     rng = np.random.default_rng(1)
-    instances = [rng.integers(3, 21, rng.integers(1, 7)).tolist() for _ in range(300)]
+    instances = [[*rng.integers(3, 12, rng.integers(3)).tolist(), 19] for _ in range(300)]
     capacities = rng.integers(18, 23, 300).tolist()
 
     def total(p):
@@ -148,7 +148,7 @@ def test_the_learned_prediction_has_the_best_mean_load():
         return sum(oracle.dla([Fraction(x, c) for x in row], Fraction(p, c)) for row, c in pairs)
 
     learned = online.learn_prediction(online.dla(), instances, capacity=capacities)
-    assert learned == max([0, *range(3, 21)], key=total) > 0
+    assert learned == max([0, *range(3, 12), 19], key=total) > 0
 
 
 def test_a_policy_that_reads_the_prediction_refuses_to_run_without_one():

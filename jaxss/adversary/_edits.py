@@ -1,4 +1,4 @@
-"""Small random changes to a move. They know nothing of any policy."""
+"""Random changes to a move. They know nothing of any policy, and a repeated one is likelier."""
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -6,13 +6,19 @@ from jax import Array, lax
 from jaxss.adversary._draws import between
 from jaxss.online import Game
 
-DRAWS = 6
+_CHOICES = 6
+
+
+def draws_for(game: Game) -> int:
+    """How many uniform numbers one edit takes."""
+    return _CHOICES + game.length + 1
 
 
 def edited(game: Game, move: Array, draws: Array) -> Array:
-    """One edit to each column of `move`, chosen by a column of `DRAWS` uniform numbers."""
+    """One edit to each column of `move`, chosen by that column of `draws`."""
     low, high = game.sizes
-    draws = draws[:, None]
+    ends = game.lowest[:, None], game.highest[:, None]
+    draws, fresh = draws[:_CHOICES, None], between(draws[_CHOICES:], *ends)
     places = jnp.arange(len(move), dtype=jnp.int32)[:, None]
     here, there = (between(draw, int(not game.hinted), game.length) for draw in draws[:2])
     old, other = (jnp.where(places == place, move, 0).max(0)[None] for place in (here, there))
@@ -43,8 +49,13 @@ def edited(game: Game, move: Array, draws: Array) -> Array:
         jnp.where(places == there, old, jnp.where(span, shifted, move)),
         jnp.where(places == there, old, jnp.where(places == here, other, move)),
         jnp.where(move >= old, move + step, move),
+        jnp.where(span, fresh, move),
+        # A rare bug has no slope that leads to it, and only blind draws find it.
+        fresh,
+        fresh,
+        fresh,
     ]
-    return jnp.clip(_one_of(draws[5], moves), game.lowest[:, None], game.highest[:, None])
+    return jnp.clip(_one_of(draws[5], moves), *ends)
 
 
 def _one_of(draw: Array, options: list[Array]) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 from jax import Array, lax
 
 from jaxss.adversary._draws import between, uniforms
-from jaxss.adversary._edits import DRAWS, edited
-from jaxss.adversary._method import Found, Lesson, check_rate
+from jaxss.adversary._edits import draws_for, edited
+from jaxss.adversary._method import Found, Lesson, Memory, check_rate
 from jaxss.adversary._network import FREE, Network, Written, of_written
 from jaxss.online import Game
 from jaxss.ops._inputs import checked_size
@@ -42,25 +42,24 @@ class Guided:
     def network(self, game: Game) -> Network:
         return Network(tuple(game.lowest.tolist()), tuple(game.highest.tolist()), clock=True)
 
-    def memory(self, network: Network, key: Array) -> dict[str, Array]:
+    def memory(self, network: Network, key: Array) -> Memory:
         crowd = self.batch * self.walkers
         (draws,) = uniforms(key, (len(network.lowest), crowd))
+        moves = between(draws, *network.ends)
         return {
-            "moves": between(draws, *network.ends),
+            "moves": moves,
             "margins": jnp.full(crowd, jnp.inf, jnp.float32),
             "lows": jnp.full(crowd, jnp.inf, jnp.float32),
             "idle": jnp.zeros(crowd, jnp.int32),
+            "team_moves": moves[:, :: self.walkers],
+            "team_margins": jnp.full(self.batch, jnp.inf, jnp.float32),
         }
 
-    def lesson(
-        self, game: Game, params: Any, memory: dict[str, Array], key: Array, done: Array
-    ) -> Lesson:
+    def lesson(self, game: Game, params: Any, memory: Memory, key: Array, done: Array) -> Lesson:
         crowd, shape = self.batch * self.walkers, (game.length + 1, self.batch)
-        draws, edits, luck, turn = uniforms(key, shape, (DRAWS, crowd), (crowd,), ())
-        teams = np.arange(0, crowd, self.walkers, dtype=np.int32)
+        draws, edits, luck, turn = uniforms(key, shape, (draws_for(game), crowd), (crowd,), ())
         # One pass of the network writes its own moves, and reads those that it is to learn.
-        leaders = teams + lax.argmin(memory["margins"].reshape(self.batch, -1), 1, jnp.int32)
-        forced = jnp.hstack([jnp.full(shape, FREE, jnp.int32), memory["moves"][:, leaders]])
+        forced = jnp.hstack([jnp.full(shape, FREE, jnp.int32), memory["team_moves"]])
         both = self._write(game, params, jnp.tile(draws, (1, 2)), forced)
         read = Written(*(part[:, self.batch :] for part in both))
 
@@ -72,7 +71,9 @@ class Guided:
         margins, predictions = game.score(tried[0], tried[1:])
         column = lax.argmin(margins, 0, jnp.int32)
         worst = Found(margins[column], tried[1:, column], predictions[column])
-        memory = self._walked(game, memory, tried, margins, luck)
+        memory = self._walked(game, memory, tried, margins, luck) | self._records(
+            memory, tried, margins
+        )
 
         def loss(params: Any) -> Array:
             network = self.network(game)
@@ -88,9 +89,19 @@ class Guided:
         first = jnp.full(draws.shape[1], game.sizes[0], jnp.int32)
         return self.network(game).bind(params)(first, draws, forced, jnp.asarray)
 
+    def _records(self, memory: Memory, tried: Array, margins: Array) -> Memory:
+        """The worst move that each team has ever tried."""
+        leaders = lax.argmin(margins.reshape(self.batch, -1), 1, jnp.int32)
+        leaders += np.arange(0, len(margins), self.walkers, dtype=np.int32)
+        lower = margins[leaders] < memory["team_margins"]
+        return {
+            "team_moves": jnp.where(lower[None], tried[:, leaders], memory["team_moves"]),
+            "team_margins": jnp.minimum(margins[leaders], memory["team_margins"]),
+        }
+
     def _walked(
-        self, game: Game, memory: dict[str, Array], tried: Array, margins: Array, luck: Array
-    ) -> dict[str, Array]:
+        self, game: Game, memory: Memory, tried: Array, margins: Array, luck: Array
+    ) -> Memory:
         """The Metropolis rule, at a temperature of each walker's own."""
         temperatures = np.tile(np.geomspace(*_TEMPERATURES, self.walkers, dtype="f4"), self.batch)
         stuck = memory["idle"] >= _PATIENCE * game.length

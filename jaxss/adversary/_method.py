@@ -9,6 +9,8 @@ from jax import Array
 from jaxss.adversary._network import Network
 from jaxss.online import Game
 
+Memory = dict[str, Array]
+
 
 class Found(NamedTuple):
     """An instance, and the margin of the rollout that it came in."""
@@ -23,7 +25,7 @@ class Lesson(NamedTuple):
 
     loss: Callable[[Any], Array]
     """A function of the parameters."""
-    memory: dict[str, Array]
+    memory: Memory
     worst: Found
     mean: Array
     """The mean margin of the network's own batch."""
@@ -38,12 +40,10 @@ class Method(Protocol):
 
     def network(self, game: Game) -> Network: ...
 
-    def memory(self, network: Network, key: Array) -> dict[str, Array]:
+    def memory(self, network: Network, key: Array) -> Memory:
         """What is carried from one epoch to the next, as it is before the first."""
 
-    def lesson(
-        self, game: Game, params: Any, memory: dict[str, Array], key: Array, done: Array
-    ) -> Lesson:
+    def lesson(self, game: Game, params: Any, memory: Memory, key: Array, done: Array) -> Lesson:
         """One epoch, after the share `done` of all of them."""
 
     def instances(self, game: Game, params: Any, key: Array, count: int) -> Array:

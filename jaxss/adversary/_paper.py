@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxss.adversary._draws import between, uniforms
-from jaxss.adversary._method import Found, Lesson, check_rate
+from jaxss.adversary._method import Found, Lesson, Memory, check_rate
 from jaxss.adversary._network import FREE, Network, of_written
 from jaxss.online import Game
 from jaxss.ops._inputs import checked_size
@@ -43,13 +43,11 @@ class Paper:
         steps = _INSTANCES * game.length
         return Network((game.sizes[0],) * steps, (game.sizes[1],) * steps)
 
-    def memory(self, network: Network, key: Array) -> dict[str, Array]:
+    def memory(self, network: Network, key: Array) -> Memory:
         rollout = jnp.full(len(network.lowest), FREE, jnp.int32)
         return {"rollout": rollout, "ratio": jnp.float32(jnp.inf), "lowest_mean": jnp.float32(1)}
 
-    def lesson(
-        self, game: Game, params: Any, memory: dict[str, Array], key: Array, done: Array
-    ) -> Lesson:
+    def lesson(self, game: Game, params: Any, memory: Memory, key: Array, done: Array) -> Lesson:
         network, steps = self.network(game), _INSTANCES * game.length
         grid = steps, self.batch
         first, draws, coins, random, noise = uniforms(

@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
-from jaxss.adversary._method import Found, Method
+from jaxss.adversary._method import Found, Memory, Method
 from jaxss.adversary._network import Network
 from jaxss.online import Game
 
@@ -28,7 +28,7 @@ class State(NamedTuple):
     key: Array
     params: Any
     adam: Any
-    memory: dict[str, Array]
+    memory: Memory
     worst: Found
 
 

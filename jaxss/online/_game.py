@@ -130,7 +130,7 @@ class Game:
         return self._ratio(items, capacity, each, optimum).reshape(len(predictions), -1)
 
     def score(self, hint: Array, items: Array) -> Score:
-        """Scores `hint[batch]` with `items[length, batch]`, such as the rows of moves. Traceable."""
+        """Scores `hint[batch]` with `items[length, batch]`. Traceable."""
         capacity, optimum, truths = self._solved(items)
         hint = jnp.minimum(hint, capacity)
         true = nearest(truths, hint)
