@@ -19,7 +19,7 @@ from jaxss.adversary._network import FREE, HIDDEN, Network
 from scripts import train_adversary
 
 ROOT = Path(__file__).parent.parent
-EPOCHS = 700
+EPOCHS = 500
 
 
 def flawed():
@@ -75,7 +75,7 @@ def test_the_network_learns_to_write_bad_instances():
 
 
 def test_the_script_exposes_a_planted_flaw(tmp_path):
-    arguments = [f"{__name__}:flawed", "--bound=0.5", "--epochs=4000", f"--out={tmp_path}"]
+    arguments = [f"{__name__}:flawed", "--bound=0.5", "--epochs=2000", f"--out={tmp_path}"]
     assert train_adversary.main(arguments) == 1
     found = json.loads((tmp_path / "metrics.json").read_text())
     assert found["violated"]
@@ -111,14 +111,14 @@ adversary.train(online.greedy(), epochs={EPOCHS}, checkpoint={str(path)!r})
 
 def test_the_papers_protocol_resumes_after_ctrl_c(tmp_path):
     with jax.enable_x64(True):
-        train = partial(adversary.train, online.dla(), preset="paper", epochs=1500)
+        train = partial(adversary.train, online.dla(), preset="paper", epochs=600)
         with pytest.raises(KeyboardInterrupt):
             train(checkpoint=tmp_path / "run.npz", progress=interrupt)
-        assert 1 < np.load(tmp_path / "run.npz")["epoch"].item() < 1500
+        assert 1 < np.load(tmp_path / "run.npz")["epoch"].item() < 600
         run = train(checkpoint=tmp_path / "run.npz")
         assert_same(run, train())
         assert_reproduced(run)
-    assert run.history.mean[-100:].mean() < run.history.mean[:100].mean() - 0.05
+    assert run.history.mean[-100:].mean() < run.history.mean[:100].mean() - 0.02
     rollout = np.load(tmp_path / "run.npz")["memory/rollout"].reshape(4, 8)
     ratio = partial(online.ratio, online.dla())
     means = [

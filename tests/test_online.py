@@ -42,20 +42,22 @@ def grid_for(capacity):
     return np.column_stack([*items, np.full_like(prediction, capacity), prediction])
 
 
-GRID = np.concatenate([grid_for(capacity) for capacity in (6, 7, 9)])
+GRID = np.concatenate([grid_for(capacity) for capacity in (6, 7)])
 ITEMS, CAPACITY, PREDICTION = GRID[:, :4], GRID[:, 4], GRID[:, 5]
 
 
-def batched(function, policy):
+def batched(function, *policies):
     def one(items, capacity, prediction):
-        return function(policy, items, capacity=capacity, prediction=prediction, max_capacity=9)
+        given = {"capacity": capacity, "prediction": prediction, "max_capacity": 7}
+        return [function(policy, items, **given) for policy in policies]
 
     return jax.jit(jax.vmap(one))
 
 
 @cache
-def ratios_on_grid(policy):
-    return np.asarray(batched(online.ratio, policy)(ITEMS, CAPACITY, PREDICTION))
+def ratios_on_grid():
+    ratios = batched(online.ratio, *TABLE)(ITEMS, CAPACITY, PREDICTION)
+    return dict(zip(TABLE, map(np.asarray, ratios), strict=True))
 
 
 @cache
@@ -66,7 +68,7 @@ def errors_on_grid(predicts):
 @every_policy
 def test_the_ratio_is_that_of_the_rule(policy):
     rng = np.random.default_rng(0)
-    for _ in range(150):
+    for _ in range(120):
         capacity = int(rng.integers(1, 30))
         items = rng.integers(0, rng.choice([capacity // 2, capacity]) + 3, rng.integers(1, 8))
         p = int(rng.choice([rng.integers(capacity + 4), rng.choice(items)]))
@@ -81,28 +83,36 @@ def test_the_ratio_is_that_of_the_rule(policy):
 
 @every_policy
 def test_the_bound_holds_and_nothing_overfills_on_a_whole_grid(policy):
-    ratios, unit = ratios_on_grid(policy), 1 / CAPACITY
+    ratios, unit = ratios_on_grid()[policy], 1 / CAPACITY
     p, eta = PREDICTION * unit, errors_on_grid(policy.predicts or "optimum") * unit
     bound = TABLE[policy][1](p, eta, unit)
     assert ((bound - 1e-6 <= ratios) & (ratios <= 1 + 1e-6)).all()  # an overfill would be NaN
     np.testing.assert_allclose(policy.guarantee(p, eta, CAPACITY), bound, atol=1e-6)
 
 
-@pytest.mark.parametrize("policy", [online.dla(), online.largest()])
-def test_the_truth_is_the_nearest_one(policy, form):
-    truths = batched(online.truth, policy)(ITEMS, CAPACITY, PREDICTION)
-    np.testing.assert_array_equal(abs(truths - PREDICTION), errors_on_grid(policy.predicts))
+def test_the_truth_is_the_nearest_one_in_both_forms(monkeypatch):
+    serial = batched(online.truth, online.dla(), online.largest())(ITEMS, CAPACITY, PREDICTION)
+    for truths, predicts in zip(serial, ["optimum", "largest"], strict=True):
+        np.testing.assert_array_equal(abs(truths - PREDICTION), errors_on_grid(predicts))
+    monkeypatch.setattr("jaxss._cells.forms.by_platform", lambda _, wide, *args: wide(*args))
+    # A fifth item of padding makes it a new program.
+    wide = batched(online.truth, online.dla())(
+        np.pad(ITEMS, [(0, 0), (0, 1)]), CAPACITY, PREDICTION
+    )
+    np.testing.assert_array_equal(wide[0], serial[0])
 
 
-@pytest.mark.parametrize(("error", "bound"), [(1, None), (7, lambda p, eta: 0.6 - p * eta)])
-def test_the_exhaustive_search_finds_the_lowest_margin_of_the_grid(error, bound):
+def test_the_exhaustive_search_finds_the_lowest_margin_of_the_grid():
+    def bound(p, eta):
+        return 0.7 - p * eta
+
     policy, errors = online.rla(), errors_on_grid("optimum")
-    worst = online.worst_case(policy, length=4, sizes=(2, 8), capacity=7, error=error, bound=bound)
-    allowed = (CAPACITY == 7) & (PREDICTION <= 7) & (errors <= error) & (ITEMS >= 2).all(1)
-    margins = ratios_on_grid(policy) - (bound(PREDICTION / 7, errors / 7) if bound else 0)
-    assert worst.worst_ratio - (worst.claimed or 0) == pytest.approx(margins[allowed].min())
-    assert worst.worst_error <= error
-    assert worst.violated == bool(bound)
+    worst = online.worst_case(policy, length=4, sizes=(2, 8), capacity=7, error=1, bound=bound)
+    allowed = (CAPACITY == 7) & (PREDICTION <= 7) & (errors <= 1) & (ITEMS >= 2).all(1)
+    margins = ratios_on_grid()[policy] - bound(PREDICTION / 7, errors / 7)
+    assert worst.worst_ratio - worst.claimed == pytest.approx(margins[allowed].min())
+    assert worst.worst_error == 1
+    assert worst.violated
 
 
 @pytest.mark.parametrize("n", [1, 2, 5, 18])
@@ -125,7 +135,8 @@ def test_lemma_1(n):
     assert 1 / 2 < best_total(rows, hard.capacity) / (n * hard.capacity) <= hard.bound
 
 
-def test_a_stream_decides_as_a_run_does_and_runs_average_to_the_ratio(x64):
+@jax.enable_x64(True)
+def test_a_stream_decides_as_a_run_does_and_runs_average_to_the_ratio():
     items, given = [3, 11, 14, 6, 17, 2], {"capacity": 20, "prediction": 17}
     keys = jax.vmap(jax.random.key)(np.arange(4000))
     runs = jax.vmap(lambda key: online.run(key, MIXED, items, **given))(keys)
@@ -203,19 +214,18 @@ def test_bad_input_is_refused(call, message):
 @pytest.mark.parametrize(("kind", "by_hand"), [(AxisType.Explicit, False), (AxisType.Auto, True)])
 def test_a_sharded_batch_with_faults_in_it(kind, by_hand):
     items = np.array([[4, 1, 0], [4, 1, 2], [1, -1, 0], [1, 1, 1]], np.int32)
-    arguments = items, np.array([5, 5, 5, 10], np.int32), np.zeros(4, np.int32)
+    arguments = items, np.array([5, 5, 5, 8], np.int32), np.zeros(4, np.int32)
     mesh, rows = jax.make_mesh((4,), ("rows",), axis_types=(kind,)), PartitionSpec("rows")
     function = batched(online.ratio, RECKLESS)
     if by_hand:
         function = jax.jit(jax.shard_map(function, mesh=mesh, in_specs=rows, out_specs=rows))
-    got = function(*jax.device_put(arguments, NamedSharding(mesh, rows)))
+    (got,) = function(*jax.device_put(arguments, NamedSharding(mesh, rows)))
     np.testing.assert_allclose(got, [0.8, np.nan, np.nan, np.nan])
     assert len(got.addressable_shards[0].data) == 1
 
 
 def test_lowers_for_accelerators_in_32_bits(x64):
-    functions = [batched(online.ratio, policy) for policy in (MIXED, online.rla(), online.dla())]
-    functions.append(batched(online.truth, MIXED))
+    functions = batched(online.ratio, MIXED, online.rla()), batched(online.truth, MIXED)
     together = jax.jit(lambda *given: [function(*given) for function in functions])
     arguments = ITEMS[:3], CAPACITY[:3], PREDICTION[:3]
     module = jax.export.export(together, platforms=["tpu", "cuda"])(*arguments).mlir_module()

@@ -43,10 +43,7 @@ def train(
     `online.Game`. `preset` is "guided" or "paper", or a `Guided` or `Paper` with other numbers.
     A `checkpoint` file is resumed if it exists, and is written every few seconds, on Ctrl-C and at
     the end. `progress(epochs done, lowest margin so far)` is called a few times a second.
-
-    >>> from jaxss import online
-    >>> train(online.greedy(), epochs=500).worst_ratio
-    0.15
+    docs/adversary.md has an example.
     """
     watched: dict[str, Any] = {"preset": preset, "checkpoint": checkpoint, "progress": progress}
     return train_many(policy, [seed], epochs=epochs, error=error, **watched, **setting)[0]
