@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from importlib import metadata
 from typing import Any, NoReturn
 
+from jaxss._cli.reading.delimiter import NO_DELIMITER
 from jaxss._cli.reading.notation import currency
-from jaxss._cli.reading.table import NO_DELIMITER
 from jaxss._problem.question import MODES
 
 _COMMANDS = {

@@ -40,7 +40,7 @@ class Ledger:
 
 
 def from_arguments(options: Namespace) -> Ledger:
-    """On a command line, 1.125 has three decimals unless another value has a decimal comma."""
+    """On a command line, 1.125 has three decimals unless there is a comma somewhere."""
     column = Column([value.strip() for value in options.values], lambda at: f"value {at + 1}")
     if options.currency != "ANY":
         currencies.check_one(column, currencies.of_amounts(column), can_filter=False)

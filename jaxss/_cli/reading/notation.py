@@ -51,7 +51,7 @@ class Notation(NamedTuple):
     """How many of the digits are decimals, under each decimal mark that the text allows."""
     currency: str
     side: str
-    """ "CR", "DR" or nothing."""
+    """Either "CR" or "DR", or nothing."""
 
 
 @lru_cache(maxsize=4096)

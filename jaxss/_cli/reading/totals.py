@@ -10,7 +10,7 @@ from jaxss._integers import Integers
 
 _STEMS = ("total", "sum", "balance", "saldo", "solde", "gesamt", "totaal", "forward")
 _TOTAL = (
-    r"(?:sub|sous|grand)?[- ]?total[es]?|totaal|sum|(?:zwischen|gesamt|end)?summe|suma|summa"
+    r"(?:(?:sub|sous|grand)[- ]?)?total[es]?|totaal|sum|(?:zwischen|gesamt|end)?summe|suma|summa"
     r"|gesamt(?:betrag)?|balance|(?:anfangs|end)?saldo|solde|(?:brought|carried) forward"
 )
 _FILLER = (
