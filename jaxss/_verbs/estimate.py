@@ -29,7 +29,7 @@ class Estimate:
     """Of all subsets of the allowed sizes."""
     method: str
     """The one that was used. For `"auto"`: `"exact"`, `"bounds"`, `"saddlepoint"`, `"inversion"`,
-    `"conditioning"` or `"sampling"`."""
+    `"conditioning"`, `"convolution"` or `"sampling"`."""
 
 
 def estimate(

@@ -12,30 +12,34 @@ from jaxss._plan.search import Search
 from jaxss._problem.question import Question
 from jaxss.estimators import _conditioning
 from jaxss.estimators._box import Box, log_total, tightened
+from jaxss.estimators._convolution import convolved
 from jaxss.estimators._inversion import Found, inverted
 from jaxss.estimators._sampling import sampled
 from jaxss.estimators._tilt import Tilt, tilted
 
 _CHEAP_SECONDS = 0.05
-_ALLOWANCES = (1.0, 8.0, 40.0)
+_CHEAP_ITEMS = 5000
+_ALLOWANCES = (0.1, 1.0, 6.0, 25.0)
 """Each round gets so many seconds of the work budget, so a slow route holds up no quick one."""
+_ITEM_SECONDS = 2e-6
 _LOG_NEGLIGIBLE = math.log(1e-4)
 _DEEPEST = 12
 
 
 def automatic(question: Question, meter: Meter, seed: int) -> int | Found:
     """The exact count, or an estimate within 1% of it."""
-    with suppress(TooHardError), meter.within(_CHEAP_SECONDS):
-        return count_of(question, meter)
     box = tightened(Box.of(question))
+    if _may_be_cheap(box):
+        with suppress(TooHardError), meter.within(_CHEAP_SECONDS):
+            return count_of(question, meter)
     if not isinstance(box, Box):
         return 0 if math.isinf(box) else Found(box, "bounds")
     tilt = tilted(box)
     for seconds in _ALLOWANCES:
-        with suppress(TooHardError), meter.within(seconds):
+        with suppress(TooHardError), meter.within(seconds + _ITEM_SECONDS * len(box.values)):
             found = _first_route(tilt, meter, seed, 0)
             return 0 if math.isinf(found.log_count) else found
-        with suppress(TooHardError), meter.within(seconds * 4):
+        with suppress(TooHardError), meter.within(2 * seconds):
             return count_of(question, meter)
     with suppress(TooHardError):
         return count_of(question, meter)
@@ -46,17 +50,26 @@ def automatic(question: Question, meter: Meter, seed: int) -> int | Found:
     )
 
 
+def _may_be_cheap(box: Box | float) -> bool:
+    """Beyond these sizes, only to price the count or to write it out takes longer."""
+    if isinstance(box, Box):
+        return len(box.values) <= _CHEAP_ITEMS and box.log_factor <= _CHEAP_ITEMS
+    return box <= _CHEAP_ITEMS
+
+
 def _first_route(tilt: Tilt, meter: Meter, seed: int, depth: int) -> Found:
+    """Each route may use its share of the time that is left. A part may also be counted."""
     in_parts = partial(_in_parts, seed=seed, depth=depth)
     routes: list[tuple[float, Callable[[Tilt, Meter], Found]]] = [
-        (0.01 * bool(depth), _counted),
+        (0.01 * (depth > 0 and _may_be_cheap(tilt.box)), _counted),
         (0.4, inverted),
         (0.7, partial(inverted, screened=True)),
         (0.1, _refuted),
         (0.4, partial(in_parts, _conditioning.by_dominant_items)),
         (0.4, partial(in_parts, _conditioning.by_odd_items)),
+        (0.9, convolved),
         (0.7, partial(sampled, seed=seed)),
-        (0.5 * bool(depth), _counted),
+        (0.5 * (depth > 0), _counted),
         (1.0, partial(in_parts, _conditioning.by_size)),
     ]
     for share, route in routes:

@@ -54,8 +54,9 @@ class Box:
 
     def split(self, size: float) -> list["Box"]:
         """The sizes up to `size`, and those above it."""
-        cut = min(max(math.floor(size) + 1, self.sizes.start + 1), self.sizes.stop - 1)
-        halves = range(self.sizes.start, cut), range(cut, self.sizes.stop)
+        sizes = possible_sizes(self)
+        cut = min(max(math.floor(size) + 1, sizes.start + 1), sizes.stop - 1)
+        halves = range(sizes.start, cut), range(cut, sizes.stop)
         return [replace(self, sizes=half) for half in halves]
 
 

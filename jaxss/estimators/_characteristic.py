@@ -26,7 +26,7 @@ def characteristic(
     """
     tilt = window.tilt
     omegas, psis = window.omega * j, window.psi * m
-    reach = min((40 * series_error) ** (1 / 3), 0.2)
+    reach = min((500 * series_error) ** (1 / 5), 0.5)
     slow = np.abs(tilt.x) * omegas.max() + np.abs(psis).max() <= reach
     fast = np.flatnonzero(~slow)
     taken = tilt.copies[fast] * tilt.chance[fast]

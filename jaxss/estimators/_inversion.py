@@ -74,7 +74,7 @@ def _integral(
         area = min(flat, dot(window.peaks, 2 + np.log1p(top * window.widths)))
         return max(math.log((area + jumps * top / band / math.pi) / aim), 7)
 
-    top = min(highest_peak(tilt, band, depth_for(band), meter), band) if screened else band
+    top = highest_peak(tilt, band, depth_for(band), meter) if screened else band
     if top / window.omega > 2**50:
         raise TooHardError("The sums are too sparse for a search of their spectrum")
     last, depth = min(math.ceil(top / window.omega), window.sum_points // 2), depth_for(top)

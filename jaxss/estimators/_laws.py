@@ -91,7 +91,8 @@ class ChiSquare(_Law):
 
     def scores(self, population: Population, sizes: Sizes, sums: Floats) -> Floats:
         if population.origin < 0:
-            raise ValueError("values must not be negative for method='chi_square'")
+            lowest = population.x.argmin()
+            raise ValueError(f"values[{lowest}] is negative, which no chi-square draw is")
         if not 1e-100 < (one := population.length(1)) < 1e100 or population.origin > 10**100:
             raise ValueError("values must be within 1e-100..1e100 for method='chi_square'")
         zero = population.position(0)
@@ -151,6 +152,10 @@ def _gamma(shapes: Floats, sums: Floats) -> Floats:
     log_squeeze[wide] = np.log(2 * rate) - 2 * np.log(np.abs(excess[wide]))
     scores = _corrected(excess * np.sqrt(shapes) * np.exp(log_squeeze / 2), -log_squeeze / 2)
     exact = (shapes <= _EXACT_SHAPE) & (np.abs(scores) < 35)
+    # Far out, the saddlepoint lacks only what Stirling's formula does.
+    far = (shapes <= _EXACT_SHAPE) & ~exact
+    stirling = (shapes[far] - 0.5) * np.log(shapes[far]) - shapes[far] + math.log(2 * math.pi) / 2
+    scores[far] += (scipy.special.gammaln(shapes[far]) - stirling) / scores[far]
     below = scipy.special.gammainc(shapes[exact], sums[exact])
     above = scipy.special.gammaincc(shapes[exact], sums[exact])
     scores[exact] = np.sign(above - below) * scipy.special.ndtri(np.minimum(below, above))

@@ -53,10 +53,12 @@ def highest_peak(tilt: Tilt, band: float, depth: float, meter: Meter) -> float:
         spectrum = scipy.fft.rfft(histogram).real[: _BINS // 4 if width > 1 else None]
         spacing = 2 * math.pi / (_BINS * max(width / tilt.scale, tilt.step))
         suspects = spacing * (np.flatnonzero(spectrum > bias / 2) + 1)
-        highest = suspects[(suspects > reached) & (suspects < band + spacing)].max(initial=highest)
+        highest = suspects[(suspects > reached) & (suspects <= band + spacing)].max(initial=highest)
         reached = max(reached, spacing * len(spectrum))
         # Numbers of one magnitude are evenly spread, and so have gaps of one magnitude.
         weights = weights * ((numbers >= typical // 4) & (numbers <= typical))
+    if 2 * highest >= band:
+        raise TooHardError("No frequency is cleared")
     return 2 * highest
 
 
