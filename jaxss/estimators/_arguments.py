@@ -50,13 +50,13 @@ def posed(
     decimals: int | None,
     method: Method | None,
 ) -> Question:
-    options = {"mode": mode, "size": size, "tolerance": tolerance, "decimals": decimals}
-    ask = partial(pose, target=target, modes=("exact", "at_most", "at_least"), **options)
+    modes = ("exact", "at_most", "at_least")
+    ask = partial(pose, mode=mode, size=size, tolerance=tolerance, decimals=decimals, modes=modes)
     if method is not None and decimals is None and (rounded := _rounded(values)) is not None:
         with suppress(ValueError):
-            if (question := ask(rounded)).high - question.low > _WIDE_ENOUGH:
+            if (question := ask(rounded, target)).high - question.low > _WIDE_ENOUGH:
                 return question
-    return ask(values)
+    return ask(values, target)
 
 
 def _rounded(values: Any) -> Floats | None:

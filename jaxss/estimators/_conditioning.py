@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -61,25 +62,28 @@ def _parts(box: Box, apart: Mask, meter: Meter) -> list[Box]:
     rest = integers(box.values[~apart])
     step = int(np.gcd.reduce(rest)) or 1
     return [
-        box.after(rest, total, size, math.log(ways))
-        for (total, size), ways in _choices(box, box.values[apart], meter).items()
-        if (box.high - total) % step <= box.high - box.low
+        replace(box, low=low, high=high).after(rest, 0, size, math.log(ways))
+        for (low, high, size), ways in _choices(box, box.values[apart], meter).items()
+        if high % step <= high - low
     ]
 
 
-def _choices(box: Box, apart: Integers, meter: Meter) -> Counter[tuple[int, int]]:
-    """In how many ways each sum and size is made, as far as the others could complete it."""
+def _choices(box: Box, apart: Integers, meter: Meter) -> Counter[tuple[int, int, int]]:
+    """How many choices leave each range of sums to the other items, by how many they take.
+
+    Ranges are cut to what the others can make, so choices that are sure to match share one.
+    """
     least, most = (int(box.values[side].sum()) for side in (box.values < 0, box.values > 0))
-    ways = Counter({(0, 0): 1})
+    ways = Counter({(box.low, box.high, 0): 1})
     for value, copies in sorted(Counter(apart.tolist()).items(), key=lambda v: -abs(v[0])):
         states = len(ways) * (copies + 1)
         meter.charge(Cost(_STATE_SECONDS * states * (1 + copies / 100), _STATE_BYTES * states), "")
         least, most = least - min(value, 0) * copies, most - max(value, 0) * copies
         before, ways, choices = ways, Counter(), 1
         for taken in range(min(copies, box.sizes[-1]) + 1):
-            for (total, size), count in before.items():
-                total, size = total + taken * value, size + taken * box.sized
-                if box.low - most <= total <= box.high - least and size <= box.sizes[-1]:
-                    ways[total, size] += count * choices
+            for (low, high, size), count in before.items():
+                low, high = max(low - taken * value, least), min(high - taken * value, most)
+                if low <= high and (size := size + taken * box.sized) <= box.sizes[-1]:
+                    ways[low, high, size] += count * choices
             choices = choices * (copies - taken) // (taken + 1)
     return ways

@@ -88,9 +88,9 @@ def cumulant_terms(
     """The terms of order 2 to 6 in the log of the centred characteristic function."""
     x, chance, variance = tilt.x[items], tilt.chance[items], tilt.variance[items]
     skew, each = 1 - 2 * chance, chance * (1 - chance)
-    ratios = 1, skew, 1 - 6 * each, skew * (1 - 12 * each), 1 - 30 * each * (1 - 4 * each)
+    ratios = skew, 1 - 6 * each, skew * (1 - 12 * each), 1 - 30 * each * (1 - 4 * each)
     terms = []
-    for order, ratio in enumerate(ratios, 2):
+    for order, ratio in enumerate((np.ones(1), *ratios), 2):
         term, weighted = np.zeros(len(omegas), np.complex128), variance * ratio
         for power in range(order + 1):
             ways = math.comb(order, power)
