@@ -59,18 +59,22 @@ class Network(nn.Module):
         """After the input `first`, draws each `FREE` number from `reshape(probabilities)`."""
         layers, table, base = self.layers, self._from_input(), self.numbers[0]
 
+        def looked_up(number: Array, tick: Array) -> Array:
+            return table.at[number - base].get(mode="clip", wrap_negative_indices=False) + tick
+
         def step(carry: tuple[Array, Array], given: Any) -> tuple[Any, Any]:
-            (hidden, previous), (draws, forced, mask, tick) = carry, given
-            from_input = table.at[previous - base].get(mode="clip", wrap_negative_indices=False)
-            hidden = gated(hidden, from_input + tick, dense(layers["recurrent"], hidden))
+            (hidden, from_input), (draws, forced, mask, next_tick) = carry, given
+            hidden = gated(hidden, from_input, dense(layers["recurrent"], hidden))
             cumulative = reshape(nn.softmax(dense(layers["head"], hidden) + mask[None])).cumsum(-1)
             # The draw lies in (0, total], so it never falls on a number of probability 0.
             below = cumulative < (1 - draws[:, None]) * cumulative[:, -1:]
             number = jnp.where(forced == FREE, base + below.sum(-1, dtype=jnp.int32), forced)
-            return (hidden, number), (hidden, number)
+            # At the start of the next step, the look-up would keep the gates from being vectorised.
+            return (hidden, looked_up(number, next_tick)), (hidden, number)
 
-        start = jnp.zeros((len(first), HIDDEN), jnp.float32), first
-        hiddens, numbers = lax.scan(step, start, (draws, forced, self._mask(), self.ticks))[1]
+        start = jnp.zeros((len(first), HIDDEN), jnp.float32), looked_up(first, self.ticks[0])
+        steps = draws, forced, self._mask(), jnp.roll(self.ticks, -1, 0)
+        hiddens, numbers = lax.scan(step, start, steps)[1]
         numbers = jnp.clip(numbers, *self.ends)
         return Written(jnp.concatenate([first[None], numbers[:-1]]), numbers, hiddens)
 

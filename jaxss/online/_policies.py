@@ -97,7 +97,7 @@ def rrla() -> Policy:
                 "rrla weighs every threshold, so the capacity or the prediction must be at most"
                 f" {2 * MAX_THRESHOLDS}: use a coarser unit"
             )
-        choice = jnp.arange(limit // 2 + 4, dtype=jnp.int32)
+        choice = jnp.arange((limit + 1) // 2 + 3, dtype=jnp.int32)
         t = threshold(choice, capacity)
         # All thresholds above the capacity refuse everything, so the first stands for them all.
         width = jnp.where(t > capacity, (t == capacity + 1) * (prediction - capacity), 1)
