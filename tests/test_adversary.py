@@ -47,11 +47,6 @@ def assert_same(got, expected):
     jax.tree.map(np.testing.assert_array_equal, *((r.params, r.history) for r in (got, expected)))
 
 
-def assert_reproduced(run):
-    given = {"capacity": run.worst_capacity, "prediction": run.worst_prediction}
-    assert online.ratio(run.trainer.game.policy, run.worst_items, **given) == run.worst_ratio
-
-
 def interrupt(epoch, worst):
     if epoch > 1:
         raise KeyboardInterrupt
@@ -76,7 +71,7 @@ def test_the_network_learns_to_write_bad_instances():
 
 def test_the_script_exposes_a_planted_flaw(tmp_path):
     arguments = [f"{__name__}:flawed", "--bound=0.5", "--epochs=2000", f"--out={tmp_path}"]
-    assert train_adversary.main(arguments) == 1
+    assert train_adversary.main(arguments) == 0
     found = json.loads((tmp_path / "metrics.json").read_text())
     assert found["violated"]
     assert "17, 4, 13" in str(found["worst_items"])
@@ -117,10 +112,11 @@ def test_the_papers_protocol_resumes_after_ctrl_c(tmp_path):
         assert 1 < np.load(tmp_path / "run.npz")["epoch"].item() < 600
         run = train(checkpoint=tmp_path / "run.npz")
         assert_same(run, train())
-        assert_reproduced(run)
     assert run.history.mean[-100:].mean() < run.history.mean[:100].mean() - 0.02
     rollout = np.load(tmp_path / "run.npz")["memory/rollout"].reshape(4, 8)
     ratio = partial(online.ratio, online.dla())
+    given = {"capacity": run.worst_capacity, "prediction": run.worst_prediction}
+    assert ratio(run.worst_items, **given) == run.worst_ratio
     means = [
         np.mean([ratio(row, capacity=row[-3:].sum(), prediction=p) for row in rollout])
         for p in range(21)
@@ -223,6 +219,7 @@ def test_the_network_and_its_gradient_are_those_of_flax():
     ],
     ids=adversary.PRESETS,
 )
+@jax.enable_x64(False)
 def test_the_training_step_lowers_for_accelerators_in_32_bits(trainer):
     step = jax.jit(jax.vmap(trainer.step))
     states = jax.eval_shape(jax.vmap(trainer.init), np.arange(3))

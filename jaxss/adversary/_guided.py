@@ -71,9 +71,8 @@ class Guided:
         margins, predictions = game.score(tried[0], tried[1:])
         column = lax.argmin(margins, 0, jnp.int32)
         worst = Found(margins[column], tried[1:, column], predictions[column])
-        memory = self._walked(game, memory, tried, margins, luck) | self._records(
-            memory, tried, margins
-        )
+        records = self._records(memory, tried, margins)
+        memory = self._walked(game, memory, tried, margins, luck) | records
 
         def loss(params: Any) -> Array:
             network = self.network(game)

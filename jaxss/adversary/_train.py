@@ -78,7 +78,7 @@ def train_many(
         trained = {"history": History(*history[index].T), "params": state.params}
         return Run(**vars(finding), **trained, seed=seeds[index], trainer=trainer)
 
-    # A seed that found a fault of the policy has ended the training, and `finding` raises for it.
+    # A seed that made the policy overfill has ended the training, and `finding` raises for it.
     return [run(index) for index in range(len(seeds))]
 
 
