@@ -52,6 +52,12 @@ class _Chains(NamedTuple):
     links: Array
 
 
+class _Haul(NamedTuple):
+    found: Array
+    matches: Array
+    compared: Array
+
+
 class _Carry(NamedTuple):
     sweep: Sweep
     left: Slab
@@ -83,6 +89,7 @@ def _join(left_side: Side, right_side: Side, settings: Array) -> Sweep:
         end = sweep.start + jnp.minimum(sweep.width, stop - sweep.start)
         left = gather(left_side, carry.left, end)
         right = rewound(right_side, gather(right_side, carry.right, end + gap), end)
+        # The steps outrun every number that an earlier slab gave to a value or to its padding.
         first = sweep.steps.astype(jnp.int32)
 
         def store(index: Array, chains: _Chains) -> _Chains:
@@ -91,43 +98,39 @@ def _join(left_side: Side, right_side: Side, settings: Array) -> Sweep:
 
         chains = each_value(left, store, carry.chains)
 
-        def look_up(y: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
-            def walk(cell: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
-                def compare(probe: tuple[Array, ...]) -> tuple[Array, ...]:
-                    number, found, matches, compared = probe
+        def look_up(y: Array, haul: _Haul) -> _Haul:
+            def in_cell(cell: Array, haul: _Haul) -> _Haul:
+                def compare(probe: tuple[Array, _Haul]) -> tuple[Array, _Haul]:
+                    number, (found, matches, compared) = probe
                     x = get(left.values, number - first)
                     matches = put(put(matches, 2 * found, x), 2 * found + 1, y)
                     found += (x <= y) & (y - x <= gap)
-                    return get(chains.links, number - first), found, matches, compared + 1
+                    return get(chains.links, number - first), _Haul(found, matches, compared + 1)
 
-                def more(probe: tuple[Array, ...]) -> Array:
-                    return (probe[0] >= first) & (probe[1] <= MAX_MATCHES)
+                def more(probe: tuple[Array, _Haul]) -> Array:
+                    return (probe[0] >= first) & (probe[1].found <= MAX_MATCHES)
 
-                return lax.while_loop(more, compare, (get(chains.heads, slot(cell)), *state))[1:]
+                return lax.while_loop(more, compare, (get(chains.heads, slot(cell)), haul))[1]
 
-            return lax.fori_loop((y - gap) >> shift, (y >> shift) + 1, walk, state)
+            return lax.fori_loop((y - gap) >> shift, (y >> shift) + 1, in_cell, haul)
 
-        def sift(chunk: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
+        def sift(chunk: Array, haul: _Haul) -> _Haul:
             ys, lanes = read(right.values, chunk * CHUNK, CHUNK), jnp.arange(CHUNK)
-            heads = pick(chains.heads, slot(ys >> shift)) - first
-            suspect = heads >= 0
-            suspect &= (pick(left.values, heads) >> shift == ys >> shift) | (
-                pick(chains.links, heads) >= first
-            )
+            suspect = pick(chains.heads, slot(ys >> shift)) >= first
             suspect |= (ys - gap) >> shift != ys >> shift
             suspect &= chunk * CHUNK + lanes < right.length
 
-            def visit(state: tuple[Array, ...]) -> tuple[Array, ...]:
+            def visit(state: tuple[Array, _Haul]) -> tuple[Array, _Haul]:
                 lane = 63 - lax.clz(state[0])
                 y = get(right.values, chunk * CHUNK + lane)
-                return state[0] ^ 1 << lane, *look_up(y, state[1:])
+                return state[0] ^ 1 << lane, look_up(y, state[1])
 
             bits = (suspect.astype(jnp.int64) << lanes).sum()
-            return lax.while_loop(lambda state: state[0] != 0, visit, (bits, *state))[1:]
+            return lax.while_loop(lambda state: state[0] != 0, visit, (bits, haul))[1]
 
         chunks = (right.length + CHUNK - 1) // CHUNK
         found, matches, compared = lax.fori_loop(
-            zero, chunks, sift, (sweep.found, sweep.matches, zero)
+            zero, chunks, sift, _Haul(sweep.found, sweep.matches, zero)
         )
         load = jnp.maximum(left.length, right.length)
         crowded = (load >= CAPACITY) | (found > MAX_MATCHES)
@@ -135,7 +138,7 @@ def _join(left_side: Side, right_side: Side, settings: Array) -> Sweep:
         sweep = Sweep(
             jnp.where(settled, jnp.maximum(end, left.following), sweep.start),
             next_width(sweep.width, jnp.maximum(load, compared)),
-            sweep.steps + left.length + right.length + compared + left_side.used,
+            sweep.steps + left.length + CHUNK + right.length + compared + left_side.used,
             found,
             matches,
             crowded,

@@ -17,13 +17,12 @@ from jaxss._plan.budget import IMPOSSIBLE, Cost
 from jaxss._plan.sum_list import length_bound
 
 STEPS_A_CALL = 2**22
-SECONDS_A_SUM = 3e-9
+SECONDS_A_SUM = 7e-9
 """On one core, for the join."""
 
 _MAX_ROW_ITEMS = 11
-_MAX_LIST = 2**24 - slab.CHUNK
-# A share of the time to compile, which keeps small instances away from a compiler.
-_SETUP_SECONDS = 0.004
+_MAX_LIST = 2**24
+_SETUP_SECONDS = 0.01
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -147,10 +146,12 @@ def padded_list(entries: Integers) -> jax.Array:
 
 
 def _list_length(entries: int) -> int:
-    return bucket(entries + slab.CHUNK, 2**15, 8)
+    return bucket(entries, 2**15, 8) + slab.CHUNK
 
 
 def _row_items(half: list[int], limit: int) -> int:
     """More rows shorten the list, but each slab has to visit them all."""
     bits = math.ceil(math.log2(length_bound(half, limit)))
-    return min(max(bits - 14, 1), max(bits - 23, min(bits - 18, 9), 7), _MAX_ROW_ITEMS, len(half))
+    # The list grows to 2^15, then the rows to 2^7, the list to 2^18, the rows to 2^9, and so on.
+    wanted = max(1, min(bits - 15, 7), min(bits - 18, 9), bits - 23)
+    return min(wanted, _MAX_ROW_ITEMS, len(half))

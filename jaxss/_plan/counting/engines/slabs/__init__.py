@@ -18,7 +18,7 @@ from jaxss._plan.counting.engines.slabs.sweeps import Sweeps
 from jaxss._plan.counting.tally import Tally
 
 _MAX_ITEMS = 2**12
-_COUNTED_SECONDS_A_SUM = 1.2e-8
+_COUNTED_SECONDS_A_SUM = 2e-8
 _SECONDS_A_MATCH = 6e-5
 
 

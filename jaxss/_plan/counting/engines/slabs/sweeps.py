@@ -17,6 +17,8 @@ from jaxss._plan.counting.engines.job import rank_batches
 from jaxss._plan.counting.tally import prefix_sums
 from jaxss._plan.slab_sweep import Half, Stretch, padded_list, padded_rows
 
+_SUMS_A_RARE_MATCH = 2**15
+
 
 class _Part(NamedTuple):
     """The matches with a left sum in the stretch, and a total in `low`..`high`."""
@@ -46,6 +48,8 @@ class Sweeps:
     def count(self, low: int, high: int) -> int:
         if low > high:
             return 0
+        if (listed := self._count_if_rare(low, high)) is not None:
+            return listed
         less, equal = self._compared_with(high)
         return equal if low == high else less + equal - (low and self._compared_with(low)[0])
 
@@ -55,6 +59,7 @@ class Sweeps:
 
         stretches = slab_sweep.stretches(self.left, self.right, high, high + 1)
         pending = deque(_Part(stretch, low, high) for stretch in stretches if low <= high)
+        swept = 0
         for part, (pairs, sweep) in slab_sweep.in_turn(pending, prepare):
             rest, halves = part.stretch.after(sweep), []
             if sweep.crowded and rest.start == part.stretch.start and part.stretch.width == 1:
@@ -68,7 +73,19 @@ class Sweeps:
             pending.extendleft(halves)
             if not halves and len(pairs := pairs[pairs[:, 0] < rest.start]):
                 yield from self._masks(np.unique(pairs, axis=0))
-            self.meter.tick()
+            swept += (rest.start - part.stretch.start) * (part[1:] == (low, high))
+            self.meter.tick(swept / (high + 1))
+
+    def _count_if_rare(self, low: int, high: int) -> int | None:
+        """The join is three times as fast as a count of pairs, until matches hold it up."""
+        left, right = (len(half.rows.sums) * len(half.sums.sums) for half in self.halves)
+        allowed, listed = (left + right) // _SUMS_A_RARE_MATCH, 0
+        if 4 * left * right * (high - low + 1) > allowed * high:
+            return None
+        for masks in self.listing(low, high):
+            if (listed := listed + len(masks)) > allowed:
+                return None
+        return listed
 
     def _compared_with(self, target: int) -> tuple[int, int]:
         """How many subsets are below the target, and how many on it."""
