@@ -151,7 +151,7 @@ def test_primes_are_shared_unevenly_among_the_devices(engine, monkeypatch):
     primes_on, advance = {}, modular.advance
 
     def recorded(block, buffers, plan, settings):
-        primes_on.setdefault(plan.device, set()).add(int(settings[2]))
+        primes_on.setdefault(plan.device, set()).update(settings[6 : 6 + settings[5]])
         return advance(block, buffers, plan, settings)
 
     monkeypatch.setattr(modular, "advance", recorded)
@@ -164,7 +164,7 @@ def test_primes_are_shared_unevenly_among_the_devices(engine, monkeypatch):
 
 
 def test_the_kernel_as_an_accelerator_runs_it():
-    shapes = (np.zeros(2**10, np.uint32),) * 2, np.zeros((4, 8), np.int32), np.zeros(6, np.int32)
+    shapes = (np.zeros(2**10, np.uint32),) * 2, np.zeros((5, 8), np.int32), np.zeros(8, np.int32)
     text = jax.export.export(modular.advance, platforms=["cuda", "tpu"])(256, *shapes).mlir_module()
     assert "i64>" not in text and "xla_cpu" not in text
 

@@ -1,8 +1,8 @@
-"""Long work on several threads, while the caller's thread stays free to be interrupted."""
+"""Long work on several threads, in steps short enough to be interrupted."""
 
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from jaxss._plan.budget import Meter
 
@@ -10,23 +10,26 @@ _TICK_SECONDS = 0.05
 
 
 def run_all(workers: Sequence[Iterator[float]], meter: Meter) -> None:
-    """Exhausts each worker on a thread. A worker yields often: the share of all work just done."""
+    """Exhausts the workers, the first on this thread. Each yields the share of work just done."""
     done = [0.0] * len(workers)
     abandoned = threading.Event()
 
     def run(index: int) -> None:
         for share in workers[index]:
             done[index] += share
-            if abandoned.is_set():
+            if index == 0:
+                meter.tick(min(sum(done), 1))
+            elif abandoned.is_set():
                 return
 
-    with ThreadPoolExecutor(len(workers)) as pool:
-        try:
-            running = {pool.submit(run, index) for index in range(len(workers))}
-            while running:
-                finished, running = wait(running, _TICK_SECONDS, FIRST_EXCEPTION)
-                for future in finished:
-                    future.result()
-                meter.tick(min(sum(done), 1))
-        finally:
-            abandoned.set()
+    pool = ThreadPoolExecutor(len(workers))
+    try:
+        others = [pool.submit(run, index) for index in range(1, len(workers))]
+        run(0)
+        while wait(others, _TICK_SECONDS).not_done:
+            meter.tick(min(sum(done), 1))
+        for future in others:
+            future.result()
+    finally:
+        abandoned.set()
+        pool.shutdown(wait=False)

@@ -4,6 +4,7 @@ Time and memory grow as the number of distinct sums of half of the items, at mos
 sizes, each value is raised so far that a sum also tells its count of items.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,6 +17,7 @@ from jaxss._plan.counting.tally import Tally, prefix_sums
 
 # A step on a longer list could not be interrupted for over a second.
 _MAX_STEP_SECONDS = 3.0
+_SHORT_LIST_BITS = 15
 
 
 def cost(tally: Tally, job: Job) -> Cost:
@@ -39,7 +41,8 @@ def cost_of_list(
     if not len(values):
         return 0, 1, 1
     cells = min(tally.high, int(values @ copies), 2**99) + 1
-    bits = min(tally.bits_among(values.repeat(copies)), np.log2(float(cells * tally.rows)))
+    if (bits := math.log2(cells * tally.rows)) > _SHORT_LIST_BITS:
+        bits = min(bits, tally.bits_among(values.repeat(copies)))
     options = spans[::-1] + 1.0
     grown = np.log2(options)
     before = np.exp2(np.minimum(grown.cumsum() - grown, bits))

@@ -16,17 +16,17 @@ from jaxss._plan.counting.engines.table.on_host import Readout
 from jaxss._plan.counting.engines.table.windows import Effort, Windows
 from jaxss._plan.threads import run_all
 
-_CPU_BLOCK = 256
+_CPU_BLOCK = 512
 _ACCELERATOR_BLOCK = 2**16
 _CELLS_A_CALL = 2**29
-_MAX_CELLS = 2**30
-_NO_ITEM = 2**30
+_CELLS_WORTH_A_THREAD = 2**22
+_MOST_TOGETHER = 8
 # A share of the time to compile, which keeps small instances away from a compiler.
 _SETUP_SECONDS = 0.002
 
 
 def cost(effort: Effort, bits: float) -> Cost:
-    if effort.table > _MAX_CELLS:
+    if effort.table > modular.MAX_CELLS:
         return IMPOSSIBLE
     each = 1.2e-10 if effort.table < 2**22 else 3e-10
     a_prime = 5e-5 + 3e-8 * effort.runs + each * effort.cells + 3e-10 * effort.table
@@ -44,46 +44,57 @@ def residues(
     rows, width = windows.shape
     block = _CPU_BLOCK if on_cpu else min(bucket(width, _CPU_BLOCK, 4), _ACCELERATOR_BLOCK)
     stride = -(-width // block) * block + 2 * block
-    plan, pauses = _plan(windows), _pauses(windows)
+    plan, pauses, size = _plan(windows), _pauses(windows), rows * stride
+    threads = min(cores(), int(windows.effort.cells * len(primes) / _CELLS_WORTH_A_THREAD))
+    affordable = int(min(meter.memory, 2**60) // _worker_bytes(size))
+    workers = max(min(max(len(devices), threads * on_cpu), len(primes), affordable), 1)
+    # Small tables share a buffer and a call.
+    together = min(_cells(size) // size, _MOST_TOGETHER)
     readouts: dict[int, Integers] = {}
 
     def worker(device: Any, share: list[int]) -> Iterator[float]:
-        own_plan = jax.device_put(plan, device)
-        blank = np.zeros(_cells(rows * stride), np.uint32)
-        buffers = jax.device_put((blank, blank), device, may_alias=False)
-        for prime in share:
-            for first, stop in pairwise(pauses):
-                settings = np.array([first, stop, prime, rows, stride, windows.sized], np.int32)
-                buffers = modular.advance(block, buffers, own_plan, settings)
+        blank = np.zeros(_cells(size), np.uint32)
+        own_plan, buffers = jax.device_put((plan, (blank, blank)), device, may_alias=False)
+        for batch in (share[at : at + together] for at in range(0, len(share), together)):
+            padded = batch + [0] * (_MOST_TOGETHER - len(batch))
+            for pairs in pairwise(pauses):
+                settings = [*pairs, rows, stride, windows.sized, len(batch), *padded]
+                buffers = modular.advance(block, buffers, own_plan, np.array(settings, np.int32))
                 buffers[0].block_until_ready()
-                yield 1 / len(primes) / (len(pauses) - 1)
-            table = np.asarray(buffers[0])[: rows * stride].reshape(rows, stride)
-            readouts[prime] = readout(table[:, block : block + width].view(np.int32))
-            del table
+                yield len(batch) / len(primes) / (len(pauses) - 1)
+            readouts.update(zip(batch, read_out(buffers[0], len(batch)), strict=True))
 
-    count = min(max(len(devices), cores() * on_cpu), len(primes))
-    count = max(min(count, int(min(meter.memory, 2**60) // _worker_bytes(rows * stride))), 1)
-    run_all([worker(devices[at % len(devices)], primes[at::count]) for at in range(count)], meter)
+    def read_out(buffer: jax.Array, count: int) -> list[Integers]:
+        tables = np.asarray(buffer)[: count * size].view(np.int32).reshape(count, rows, stride)
+        return [readout(table[:, block : block + width]) for table in tables]
+
+    shares = [(devices[at % len(devices)], primes[at::workers]) for at in range(workers)]
+    run_all([worker(*share) for share in shares], meter)
     return [readouts[prime] for prime in primes], primes
 
 
 def _plan(windows: Windows) -> Integers:
-    """A stacked `modular.Schedule`. An odd count of items ends in one that copies the table."""
-    items, rows = len(windows.values), windows.stops.shape[1]
-    plan = np.zeros((4, bucket((items + 1) * rows, 2**11, 16)), np.int32)
-    values, lows, stops, totals = plan
-    values[:items], values[items] = windows.values, _NO_ITEM
-    totals[: items + 1] = np.minimum(windows.totals, 2**31 - 1)
-    for flat, edges in ((lows, windows.lows), (stops, windows.stops)):
-        flat[: (items + 1) * rows] = np.append(edges[1:], edges[-1]).clip(0, _MAX_CELLS)
+    """A stacked `modular.Schedule`, made up to an even count of pairs."""
+    items, rows, pairs = len(windows.values), windows.shape[0], _pairs(windows)
+    plan = np.zeros((5, bucket((pairs + 1) * rows, 2**10, 16)), np.int32)
+    values = np.full(2 * pairs, modular.NO_ITEM)
+    values[:items] = np.minimum(windows.values, modular.NO_ITEM)
+    plan[:2, :pairs] = values[::2], values[1::2]
+    after = np.minimum(np.arange(2, 2 * pairs + 1, 2), items)
+    plan[2:4, : pairs * rows] = windows.lows[after].ravel(), windows.stops[after].ravel()
+    plan[4, :pairs] = np.minimum(windows.totals[after], 2**31 - 1)
     return plan
 
 
 def _pauses(windows: Windows) -> list[int]:
-    """Even counts of items, between which the kernel runs for a fraction of a second."""
+    """Even counts of pairs, between which the kernel runs for a fraction of a second."""
     calls = windows.cells.cumsum() // _CELLS_A_CALL
-    items = len(windows.values)
-    return sorted({0, *((calls[1:] > calls[:-1]).nonzero()[0] & -2).tolist(), items + items % 2})
+    items = (calls[1:] > calls[:-1]).nonzero()[0]
+    return sorted({0, *(items // 4 * 2).tolist(), _pairs(windows)})
+
+
+def _pairs(windows: Windows) -> int:
+    return (len(windows.values) + 3) // 4 * 2
 
 
 def _cells(used: float) -> int:
