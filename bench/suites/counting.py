@@ -146,7 +146,13 @@ BIG_NUMBERS = {"FLINT": flint_product_tree, "gmpy2": gmpy2_shift_add}
 
 CASES = [
     *(
-        Case(f"dense {count:,}, {name}", partial(dense, count, share), OURS | BIG_NUMBERS, check)
+        Case(
+            f"dense {count:,}, {name}",
+            partial(dense, count, share),
+            OURS | BIG_NUMBERS,
+            check,
+            cap=4,
+        )
         for count in (100, 300, 1000)
         for name, share in (("half", 0.5), ("tenth", 0.1))
     ),
@@ -166,6 +172,6 @@ CASES = [
             OURS | {"NumPy rows": numpy_rows},
             check,
         )
-        for count, size in ((300, 3), (300, 6), (2000, 5))
+        for count, size in ((300, 3), (300, 6), (2000, 4))
     ),
 ]

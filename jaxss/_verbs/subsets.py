@@ -53,7 +53,7 @@ def sample(
     """`num` matching subsets, drawn uniformly and with replacement, as a mask `bool[num, n]`.
 
     The same `seed` gives the same draws. The other arguments are those of `count`, and the cost
-    is about that of a count, plus `num` x n steps.
+    is several times that of a count, plus `num` x n steps.
 
     Raises:
         ValueError: No subset matches.

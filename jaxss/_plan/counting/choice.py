@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxss._integers import Integers
 from jaxss._plan.budget import Cost, Meter
 from jaxss._plan.counting import engines, tally
 from jaxss._plan.counting.engines.job import Job
 from jaxss._plan.counting.tally import Demand, Form
 
 CHEAP_SECONDS = 2e-3
-"""Estimating the other ways would take longer than they could save."""
+"""For up to a hundred items. Estimating the other ways would take longer than they could save."""
 
 _BANDS_WORTH_TRYING = 64
 
@@ -36,7 +37,8 @@ def cheapest(plans: Iterable[list[Step]], meter: Meter) -> list[Step]:
     seen = []
     for plan in plans:
         seen.append(plan)
-        if (cost := cost_of(plan)).seconds < CHEAP_SECONDS and cost.bytes <= meter.memory:
+        cost, hundreds = cost_of(plan), min(max(len(plan[0].form.flipped) / 100, 1), 4)
+        if cost.seconds < CHEAP_SECONDS * hundreds and meter.allows(cost):
             break
     return min(seen, key=lambda plan: (cost_of(plan).bytes > meter.memory, cost_of(plan)))
 
@@ -72,7 +74,7 @@ def sizes_left_out(demand: Demand) -> list[range]:
     return [sizes for sizes in sides if len(_in_reach(demand, sizes))]
 
 
-def _in_reach(demand: Demand, sizes: range) -> np.ndarray:
+def _in_reach(demand: Demand, sizes: range) -> Integers:
     return tally.sizes_in_reach(np.sort(demand.values), demand.low, demand.high, sizes)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxss._integers import Integers, Mask, mask_of
 from jaxss._plan import planner
-from jaxss._plan.budget import Meter, TooHardError
+from jaxss._plan.budget import Cost, Meter, TooHardError
 from jaxss._plan.counting import choice, engines
 from jaxss._plan.counting.choice import Step
 from jaxss._plan.counting.engines.job import batch_rows
@@ -23,8 +23,10 @@ from jaxss._problem.question import Question
 
 Subset = tuple[int, ...]
 
-ADVICE = "Pass size= if few items are involved, or decimals= to round the values."
-
+_UNFINISHED = (
+    "More subsets may match, but finding one, or proving that there is none, is over the budget"
+    " (jaxss.budget(...) sets it). Pass size= if few items are involved, or decimals= to round."
+)
 _AT_ONCE_SECONDS = 0.03
 _SOLVER_SHARE = 0.25
 _MAX_REFUSALS = 3
@@ -43,7 +45,7 @@ def matches_of(question: Question, meter: Meter) -> Iterator[Subset]:
     step = choice.cheapest(plans, meter)[0]
     seen: set[Subset] = set() if wider is demand else {()}
     if not meter.allows(step.cost):
-        yield from _by_solving(demand, meter, None, None)
+        yield from _by_solving(demand, meter)
         return
     if step.cost.seconds > _AT_ONCE_SECONDS and (
         yield from _by_solving(demand, meter, _SOLVER_SHARE * step.cost.seconds, seen)
@@ -82,23 +84,24 @@ def _subsets(masks: Mask) -> Iterator[Subset]:
 
 
 def _by_solving(
-    demand: Demand, meter: Meter, seconds: float | None, seen: set[Subset] | None
+    demand: Demand, meter: Meter, seconds: float | None = None, seen: set[Subset] | None = None
 ) -> Generator[Subset, None, bool]:
     """Lawler's method. Returns whether it found every match within its estimated `seconds`.
 
     Besides a match with the items a, b, c, there are those without a, those with a but not b, and
     so on, and those with all three and more. The parts that fix the fewest items come first, since
-    a match is easiest to find in them.
+    a match is easiest to find in them. With `seconds`, it notes each match in `seen`. Without, each
+    match has the whole work budget.
     """
     nothing = np.zeros(0, int)
     order = itertools.count()
     # A part takes `taken` and `match[:at]`, and leaves out `barred` and `match[at]`.
     parts = [(0, next(order), nothing, nothing, nothing, -1, 0)]
-    refusals: list[TooHardError] = []
+    refusals = 0
     account = copy.copy(meter)
     if seconds is not None:
         account.work = seconds
-    while parts and len(refusals) < _MAX_REFUSALS:
+    while parts and refusals < _MAX_REFUSALS:
         fixed, _, taken, barred, match, at, least = heapq.heappop(parts)
         if at >= 0:
             if at < len(match):
@@ -106,12 +109,12 @@ def _by_solving(
             least = max(least, len(taken) + len(match) + 1) if at == len(match) else least
             taken, barred = np.append(taken, match[:at]), np.append(barred, match[at : at + 1])
         try:
-            account.charge(choice.Cost(3e-4 + 1e-7 * len(demand.values)), ADVICE)
+            account.charge(Cost(3e-4 + 1e-7 * len(demand.values)), _UNFINISHED)
             found = _any_match(demand, taken, barred, least, account)
-        except TooHardError as refusal:
+        except TooHardError:
             if seconds is not None:
                 return False
-            refusals.append(refusal)
+            refusals += 1
             continue
         if found is not None:
             heapq.heappush(parts, (fixed + 1, next(order), taken, barred, found, 0, least))
@@ -122,12 +125,8 @@ def _by_solving(
                 seen.add(subset)
             yield subset
     if refusals:
-        meter.charge(_cheapest_cost(demand, meter), "More subsets may match. " + ADVICE)
+        raise TooHardError(_UNFINISHED)
     return True
-
-
-def _cheapest_cost(demand: Demand, meter: Meter) -> choice.Cost:
-    return min(choice.step_for(form, "listing", meter).cost for form in choice.forms(demand))
 
 
 def _any_match(

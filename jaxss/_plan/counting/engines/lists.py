@@ -17,7 +17,6 @@ from jaxss._plan.counting.tally import Tally, prefix_sums
 
 # A step on a longer list could not be interrupted for over a second.
 _MAX_STEP_SECONDS = 3.0
-_SHORT_LIST_BITS = 15
 
 
 def cost(tally: Tally, job: Job) -> Cost:
@@ -41,8 +40,7 @@ def cost_of_list(
     if not len(values):
         return 0, 1, 1
     cells = min(tally.high, int(values @ copies), 2**99) + 1
-    if (bits := math.log2(cells * tally.rows)) > _SHORT_LIST_BITS:
-        bits = min(bits, tally.bits_among(values.repeat(copies)))
+    bits = min(tally.bits_among(values.repeat(copies)), math.log2(cells * tally.rows))
     options = spans[::-1] + 1.0
     grown = np.log2(options)
     before = np.exp2(np.minimum(grown.cumsum() - grown, bits))
@@ -173,15 +171,11 @@ def _grouped(tally: Tally, grouped: bool) -> tuple[Integers, Integers]:
 
 def _takes(tally: Tally, values: Integers, copies: Integers) -> tuple[Integers, Integers]:
     """The fewest and the most items that a match may take from each group."""
-    divisors = np.maximum(values, 1)
-    most = np.where(values > 0, np.minimum(tally.high // divisors, copies), copies)
-    least = np.maximum(copies - (tally.total - tally.low) // divisors, 0) * (values > 0)
-    if tally.sized:
-        most = np.minimum(most, tally.rows - 1)
-        least = np.maximum(least, tally.sizes[0] - (len(tally.values) - copies))
-    # With one group to a list, a list is then never empty.
-    least = np.minimum(least, most) * (len(values) == 1) * (copies > 1)
-    return least.astype(int), most.astype(int)
+    most = np.where(values > 0, np.minimum(tally.high // np.maximum(values, 1), copies), copies)
+    most = (np.minimum(most, tally.rows - 1) if tally.sized else most).astype(int)
+    # Where all items are equal, and so 0 or 1, just a few binomial coefficients are needed.
+    fewest = (tally.sizes[0] if tally.sized else tally.low) if len(values) == 1 else 0
+    return np.minimum(most, fewest), most
 
 
 def _lift(tally: Tally) -> int:

@@ -22,21 +22,21 @@ __all__ = ["cost", "count", "inclusion", "listing", "sample", "spectrum", "spect
 
 _MAX_SUM = 2**40
 _MAX_BITS = 2**22
+_MAX_WINDOWS = 2**27
 
 
 def cost(tally: Tally, job: Job) -> Cost:
     if tally.high > _MAX_SUM or tally.values.dtype == object or tally.bits > _MAX_BITS:
         return IMPOSSIBLE
+    if (edges := len(tally.values) * tally.rows) > _MAX_WINDOWS:
+        return IMPOSSIBLE
     work = effort(tally, whole=job == "inclusion")
-    if job in ("listing", "sample"):
-        return walk.cost(tally, work, job == "sample")
-    seconds, memory = min(on_host.cost(work, tally.bits), on_devices.cost(work, tally.bits))
-    primes = moduli.prime_count(tally.bits)
-    if job == "inclusion":
-        terms = removal.terms(tally, runs_of(tally.values)[0])
-        seconds += 1e-4 + terms * (5e-9 + 2e-9 * primes) + 2e-9 * primes * work.table
-        memory += 32 * (terms + work.table)
-    return Cost(seconds + 1e-8 * primes**2, memory + 100 * len(tally.values) * tally.rows)
+    seconds, memory = (
+        walk.cost(tally, work, job == "sample")
+        if job in ("listing", "sample")
+        else _cost_of_residues(tally, work, job)
+    )
+    return Cost(seconds + 2e-7 * edges, memory + 100 * edges)
 
 
 def count(tally: Tally, meter: Meter) -> int:
@@ -76,6 +76,16 @@ def spectrum_cost(tally: Tally) -> Cost:
     sums, primes = float((tally.highs - tally.lows + 1).sum()), moduli.prime_count(tally.bits)
     seconds = sums * (3e-7 + primes * (4e-8 + 1e-9 * primes))
     return Cost(filling.seconds + seconds, filling.bytes + sums * (150 + 16 * primes))
+
+
+def _cost_of_residues(tally: Tally, work: Effort, job: Job) -> Cost:
+    seconds, memory = min(on_host.cost(work, tally.bits), on_devices.cost(work, tally.bits))
+    primes = moduli.prime_count(tally.bits)
+    if job == "inclusion":
+        terms = removal.terms(tally, runs_of(tally.values)[0])
+        seconds += 1e-4 + terms * (5e-9 + 2e-9 * primes) + 2e-9 * primes * work.table
+        memory += 32 * (terms + work.table)
+    return Cost(seconds + 1e-8 * primes**2, memory)
 
 
 def _exact(tally: Tally, readout: Readout, meter: Meter, whole: bool = False) -> Integers:

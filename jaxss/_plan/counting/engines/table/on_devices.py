@@ -19,7 +19,7 @@ from jaxss._plan.threads import run_all
 _CPU_BLOCK = 512
 _ACCELERATOR_BLOCK = 2**16
 _CELLS_A_CALL = 2**29
-_CELLS_WORTH_A_THREAD = 2**22
+_CELLS_WORTH_A_THREAD = 2**24
 _MOST_TOGETHER = 8
 # A share of the time to compile, which keeps small instances away from a compiler.
 _SETUP_SECONDS = 0.002
@@ -28,7 +28,7 @@ _SETUP_SECONDS = 0.002
 def cost(effort: Effort, bits: float) -> Cost:
     if effort.table > modular.MAX_CELLS:
         return IMPOSSIBLE
-    each = 1.2e-10 if effort.table < 2**22 else 3e-10
+    each = 8e-11 if effort.table < 2**22 else 3e-10
     a_prime = 5e-5 + 3e-8 * effort.runs + each * effort.cells + 3e-10 * effort.table
     memory = _worker_bytes(effort.table)
     seconds = _SETUP_SECONDS + 4e-10 * memory + moduli.prime_count(bits) * a_prime
@@ -49,7 +49,7 @@ def residues(
     affordable = int(min(meter.memory, 2**60) // _worker_bytes(size))
     workers = max(min(max(len(devices), threads * on_cpu), len(primes), affordable), 1)
     # Small tables share a buffer and a call.
-    together = min(_cells(size) // size, _MOST_TOGETHER)
+    together = min(max(_cells(0) // size, 1), _MOST_TOGETHER)
     readouts: dict[int, Integers] = {}
 
     def worker(device: Any, share: list[int]) -> Iterator[float]:
@@ -98,7 +98,7 @@ def _pairs(windows: Windows) -> int:
 
 
 def _cells(used: float) -> int:
-    return bucket(int(used), 2**16, 4) if used <= 2**22 else bucket(int(used), 2**23)
+    return bucket(int(used), 2**17, 4) if used <= 2**21 else bucket(int(used), 2**22)
 
 
 def _worker_bytes(cells: float) -> int:

@@ -59,7 +59,7 @@ def windows(tally: Tally, whole: bool = False, every: int = 1) -> Windows:
 
 
 def effort(tally: Tally, whole: bool = False) -> Effort:
-    every = 1 + len(tally.values) // max(_ESTIMATED_FROM // tally.rows, 32)
+    every = 1 + len(tally.values) // max(_ESTIMATED_FROM // tally.rows, 16)
     cells, runs, table = windows(tally, whole, every).effort
     return Effort(every * cells, every * runs, table)
 
