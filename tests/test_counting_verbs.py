@@ -29,7 +29,7 @@ def random_values(count, bits, seed=0):
         ([1] * 60, 30, 118264581564861424),
         ([], 0, 1),
         (["0.10", Decimal("0.2"), 1], "0.25", 0),
-        ([10**400, 1, 10**400 + 1] * 4, 10**400 + 1, 20),
+        pytest.param([10**400, 1, 10**400 + 1] * 4, 10**400 + 1, 20, id="huge"),
     ],
 )
 def test_known_counts(values, target, expected, x64):

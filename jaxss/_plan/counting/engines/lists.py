@@ -174,7 +174,8 @@ def _takes(tally: Tally, values: Integers, copies: Integers) -> tuple[Integers, 
     most = np.where(values > 0, np.minimum(tally.high // np.maximum(values, 1), copies), copies)
     most = (np.minimum(most, tally.rows - 1) if tally.sized else most).astype(int)
     # Where all items are equal, and so 0 or 1, just a few binomial coefficients are needed.
-    fewest = (tally.sizes[0] if tally.sized else tally.low) if len(values) == 1 else 0
+    all_equal = len(values) == 1 and 1 < copies[0] == len(tally.values)
+    fewest = (tally.sizes[0] if tally.sized else tally.low) if all_equal else 0
     return np.minimum(most, fewest), most
 
 
