@@ -17,6 +17,8 @@ from jaxss._plan.budget import progress
 
 _QUIET_SECONDS = 1.0
 _REDRAW_SECONDS = 0.2
+_CLOCK = "working {elapsed}"
+_WITH_SHARE = _CLOCK + " |{bar}| {percentage:.0f}% of a step"
 
 
 def prepare() -> None:
@@ -50,7 +52,7 @@ def progress_bar() -> Iterator[None]:
 
     bar = tqdm(
         total=1,
-        bar_format="working {elapsed}",
+        bar_format=_CLOCK,
         delay=_QUIET_SECONDS,
         mininterval=0,
         miniters=0,
@@ -59,10 +61,8 @@ def progress_bar() -> Iterator[None]:
     finished = threading.Event()
 
     def hear(done: float) -> None:
-        bar.n, bar.bar_format = (
-            min(done, 1),
-            "working {elapsed} |{bar}| {percentage:.0f}% of a step",
-        )
+        # A full bar would stay on show through the next step, if that one does not report.
+        bar.n, bar.bar_format = min(done, 1), _WITH_SHARE if done < 0.99 else _CLOCK
 
     def redraw() -> None:
         # Not every step reports, and the clock must run during those that don't.
