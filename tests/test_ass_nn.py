@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 from jaxss import rnn
+from scripts.reproduce_rnn import EXAMPLES, padded, targets_and_optima
 
 SECTION_4_2 = [7, 34, 4, 12, 5, 3]
-EXAMPLE_6 = [461, 450, 409, 391, 362, 349, 310, 293, 291, 276, 263, 238, 202, 199, 135, 128, 121]
-EXAMPLE_6 += [120, 119, 114, 54, 48, 43, 37, 9]
 WIDTH = 9
 
 both = pytest.mark.parametrize("fused", [False, True])
@@ -51,13 +50,41 @@ def test_table_2(fused):
 
 @both
 def test_table_3(fused):
-    assert rnn.ass_nn(EXAMPLE_6, width=50, fused=fused)[-1].reshape(5, 10).tolist() == [
+    assert rnn.ass_nn(EXAMPLES[5][0], width=50, fused=fused)[-1].reshape(5, 10).tolist() == [
         [102, 198, 326, 436, 540, 654, 757, 862, 971, 1090],
         [1175, 1289, 1417, 1525, 1614, 1725, 1846, 1961, 2053, 2166],
         [2274, 2383, 2499, 2593, 2708, 2828, 2942, 3044, 3158, 3263],
         [3365, 3483, 3569, 3683, 3797, 3898, 4007, 4111, 4208, 4355],
         [4432, 4546, 4685, 4750, 4870, 4990, 5109, 5223, 5308, 5422],
     ]
+
+
+def test_the_optima_that_table_3_misprints():
+    optima = targets_and_optima(EXAMPLES[5][0], 50)[1]
+    assert (optima[11], optima[48]) == (1308, 5337)
+
+
+@pytest.mark.parametrize(
+    ("example", "percents"),
+    [
+        (0, [2.99, 3.57, 1.92, 0.95]),
+        (1, [6.74, 5.08, 4.44, 9.72]),
+        (2, [2.60, 3.43, 2.56, 6.45]),
+        (3, [1.54, 2.30, 1.94, 3.85]),
+        (4, [1.91, 3.39, 2.41, 6.37]),
+        (5, [3.68, 2.21, 8.09, 9.17]),
+    ],
+)
+def test_the_largest_errors_of_section_4_3(example, percents):
+    """The paper gives these roughly, and they hold only for its descending order."""
+    values, widths = EXAMPLES[example]
+
+    def largest_error(order, width):
+        found = np.asarray(rnn.ass_nn(padded(order), width=width))[-1]
+        return 100 * (1 - found / targets_and_optima(values, width)[1]).max()
+
+    assert [largest_error(values, width) for width in widths] == pytest.approx(percents, abs=0.006)
+    assert min(largest_error(values[::-1], width) for width in widths) > 18
 
 
 @both

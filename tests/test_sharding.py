@@ -99,6 +99,29 @@ def test_shard_map_where_only_the_target_varies(form):
     assert totals.tolist() == [best(TARGETS[row:]).item() for row in range(4)]
 
 
+@pytest.mark.parametrize("varies", [1, 3], ids=["target", "key"])
+def test_shard_map_where_one_argument_of_the_weighted_functions_varies(varies):
+    """A loop whose carry does not start out varying fails as it is traced."""
+
+    def both(values, target, logits, key):
+        def loss(logits):
+            return (jax.grad(log_count, 2)(values, target, logits) ** 2).sum()
+
+        drawn = ops.sample(key, values, target, capacity=300, logits=logits)
+        return jax.grad(loss)(logits) * drawn.mask
+
+    batches = VALUES, TARGETS, np.cos(VALUES, dtype=np.float32), np.zeros((8, 2), np.uint32)
+    arguments = [batch if index == varies else batch[0] for index, batch in enumerate(batches)]
+    rows = PartitionSpec("rows")
+    mapped = jax.shard_map(
+        jax.vmap(both, tuple(0 if index == varies else None for index in range(4))),
+        mesh=jax.make_mesh((4,), ("rows",), axis_types=(AxisType.Auto,)),
+        in_specs=tuple(rows if index == varies else PartitionSpec() for index in range(4)),
+        out_specs=rows,
+    )
+    assert jax.eval_shape(mapped, *arguments).shape == VALUES.shape
+
+
 @every_function
 def test_lowers_for_accelerators_in_32_bits(function, x64):
     batched = jax.jit(jax.vmap(function))

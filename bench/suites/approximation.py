@@ -1,8 +1,8 @@
 """`ops.approximate` beside a trimmed list in NumPy, and fused ASS-NN beside its NumPy recurrence.
 
-The list has the kernel's guarantee and its shortcuts: it tries a greedy fill first, leaves small
-items to another, and stops at a sum that is close enough. It keeps every list, so it never
-recomputes one.
+The list has the kernel's guarantee, and keeps every state, so it never recomputes one. It runs
+twice: as the plain scheme, and with the kernel's shortcuts, which are to try a greedy fill first,
+to leave small items to another, and to stop at a sum that is close enough.
 """
 
 import zlib
@@ -16,7 +16,7 @@ TARGET = 2 * 10**9
 
 
 def uniform(rng, count, cells):
-    """A greedy fill is good enough."""
+    """A greedy fill is often good enough."""
     return rng.integers(1, 4 * TARGET // count, count), TARGET
 
 
@@ -66,7 +66,7 @@ def our_solve(given):
 
 def fill(values, mask, room):
     """Adds what fits to the mask, a run of items at a time. Returns the room that is left."""
-    while len(fitting := np.flatnonzero(~mask & (values <= room))[::-1]):
+    while len(fitting := np.flatnonzero(~mask & (values <= room))):
         sums = np.cumsum(values[fitting])
         count = sums.searchsorted(room, "right")
         mask[fitting[:count]] = True
@@ -74,15 +74,15 @@ def fill(values, mask, room):
     return room
 
 
-def trimmed_list(values, target, cells):
+def trimmed_list(values, target, cells, shortcuts):
     width, mask = target // cells + 1, np.zeros(len(values), np.bool_)
-    if fill(values, mask, target) < width:
+    if shortcuts and fill(values, mask, target) < width:
         return mask
-    large = np.flatnonzero(values >= width)
+    large = np.flatnonzero(values >= (width if shortcuts else 1))
     lists = [np.zeros(1, np.int32)]
     for value in values[large].tolist():
         sums = lists[-1]
-        if target - sums[-1] < width:
+        if shortcuts and target - sums[-1] < width:
             break
         sums = np.concatenate([sums, sums[: sums.searchsorted(target - value, "right")] + value])
         sums.sort(kind="stable")
@@ -99,8 +99,8 @@ def trimmed_list(values, target, cells):
     return mask
 
 
-def numpy_approximate(given):
-    return partial(trimmed_list, given[0], int(given[1]), given[2])
+def numpy_approximate(shortcuts, given):
+    return partial(trimmed_list, given[0], int(given[1]), given[2], shortcuts)
 
 
 def close_or_best(given, answer):
@@ -167,7 +167,12 @@ CASES = [
         Case(
             f"approximate, {family.__name__}, n = 1,000, epsilon 10^-{power}",
             partial(instance, family, 1_000, 10**power),
-            {"jaxss": our_approximate, "jaxss.solve": our_solve, "NumPy list": numpy_approximate},
+            {
+                "jaxss": our_approximate,
+                "jaxss.solve": our_solve,
+                "NumPy list": partial(numpy_approximate, False),
+                "with shortcuts": partial(numpy_approximate, True),
+            },
             close_or_best,
         )
         for family in (uniform, tenths, thirds, lattice)

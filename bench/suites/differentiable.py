@@ -1,8 +1,8 @@
 """`ops.log_count`, its derivatives and `ops.sample`, beside a `lax.scan` over log-weights.
 
 Both sides are jitted, and batched by plain `vmap`. The peers mark unreachable sums with a large
-negative number, since -inf makes their gradient NaN. One adds with `jnp.logaddexp`. The other spells
-that out, which XLA vectorises more often.
+negative number, since -inf makes their gradient NaN. One adds with `jnp.logaddexp`. The other
+spells that out, which XLA vectorises more often.
 """
 
 from functools import partial

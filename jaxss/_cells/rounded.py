@@ -19,7 +19,7 @@ _NO_SUM = -1
 
 def table(values: Array, steps: Array, valid: Array, width: int, serial: bool) -> Array:
     """Every row, or -1 throughout. `steps` has the step before each item, and after the last."""
-    rows = zeros(values, (len(values) + 1, width)) + valid - 1
+    rows = zeros(values, (len(values) + 1, width)) + jnp.where(valid, jnp.int32(0), _NO_SUM)
     padded = pad_to_pairs(values)
     length = min(_BLOCK, width) if serial else width
     largest = _largest_by_shifts if serial else _largest_by_gather

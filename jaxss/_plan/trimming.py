@@ -19,7 +19,17 @@ from jaxss._integers import Integers, Mask
 from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 
 # A share of the time to compile, which keeps small instances away from a compiler.
-_SETUP_SECONDS = 0.05
+_SETUP_SECONDS = 0.1
+
+
+def with_item(rooms: Integers, value: int, width: int) -> Integers:
+    """The cell on an ascending list: it keeps the first and the last room of each interval."""
+    rooms = np.concatenate([rooms[rooms.searchsorted(value) :] - value, rooms])
+    rooms.sort(kind="stable")
+    cells = rooms // width
+    at_an_end = np.ones(len(rooms), np.bool_)
+    at_an_end[1:-1] = cells[:-2] != cells[2:]
+    return rooms[at_an_end]
 
 
 class Listed:
@@ -35,11 +45,11 @@ class Listed:
         rooms = float(min(2 * cells, 2 ** min(count, 200)))
         digits = self.grid.target.bit_length() / 30
         seconds, size = (
-            (2e-7 + 2e-8 * digits, 40 + 4 * digits) if self.values.dtype == object else (3e-8, 8)
+            (2e-7 + 2e-8 * digits, 40 + 4 * digits) if self.values.dtype == object else (1.5e-8, 8)
         )
         doubling = min(count, int(rooms).bit_length() - 1)
         return Cost(
-            2e-5 * count + seconds * rooms * (count - doubling + 2),
+            1.2e-5 * count + seconds * rooms * (count - doubling + 2),
             size * rooms * min(2 * self.length + 8, count - doubling + 10),
         )
 
@@ -49,27 +59,19 @@ class Listed:
     def advance(self, rooms: Integers, values: Integers) -> tuple[Integers, int]:
         for value in values.tolist():
             if rooms[0] > self.grid.slack:
-                rooms = self._with_item(rooms, value)
+                rooms = with_item(rooms, value, self.grid.width)
         return rooms, int(rooms[0])
 
     def retrace(self, rooms: Integers, values: Integers, room: int) -> tuple[int, Mask]:
         history: list[Integers] = []
         while not _holds(rooms, room):
             history.append(rooms)
-            rooms = self._with_item(rooms, values[len(history) - 1])
+            rooms = with_item(rooms, values[len(history) - 1], self.grid.width)
         mask = np.zeros(len(values), np.bool_)
         for index in reversed(range(len(history))):
             if not _holds(history[index], room):
                 mask[index], room = True, room + int(values[index])
         return room, mask
-
-    def _with_item(self, rooms: Integers, value: int) -> Integers:
-        rooms = np.concatenate([rooms[rooms.searchsorted(value) :] - value, rooms])
-        rooms.sort(kind="stable")
-        cells = rooms // self.grid.width
-        at_an_end = np.ones(len(rooms), np.bool_)
-        at_an_end[1:-1] = cells[:-2] != cells[2:]
-        return rooms[at_an_end]
 
 
 class Compiled:

@@ -69,10 +69,14 @@ def _instance(
 
 
 def _greedy(values: Array, room: Array) -> tuple[Array, Array]:
-    def fits(index: Array, room: Array) -> Array:
-        return (get(values, index) > 0) & (get(values, index) <= room)
+    """Takes what fits, first item first, so that a descending order gives the tightest fill."""
+    backwards = values[::-1]
 
-    return walk_back(fits, values, room, len(values))
+    def fits(index: Array, room: Array) -> Array:
+        return (get(backwards, index) > 0) & (get(backwards, index) <= room)
+
+    room, mask = walk_back(fits, backwards, room, len(values))
+    return room, mask[::-1]
 
 
 def _large_items(

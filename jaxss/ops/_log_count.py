@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxss._cells import paths
 from jaxss._cells.shards import on_own_shard
 from jaxss._cells.weighted import Weighted
 from jaxss.ops._weighted import Problem, checked
@@ -23,7 +24,7 @@ def log_count(
     an item, and a zero value is padding.
 
     The result is float32: -inf with a zero gradient where nothing matches, and NaN for traced input
-    that is out of range, or a NaN logit. Takes at most n x capacity steps, about four times that
+    that is out of range, or a NaN logit. Takes at most n x capacity steps, about five times that
     with the gradient, and 200 + n / 6 bytes for each sum.
 
     >>> round(float(jnp.exp(log_count([1, 2, 3, 4], 5, capacity=8))))
@@ -61,9 +62,11 @@ def _second_order(capacity: int, primals: Any, tangents: Any) -> tuple[Any, Any]
     """
     value, chances = _with_gradient(capacity, *primals)
     times_hessian = partial(_times_hessian, capacity, *primals)
+    # Inside `shard_map`, the ones make the direction vary over the same axes as the result.
+    direction = tangents[2] * lax.full_like(chances, 1)
     change, _ = lax.custom_linear_solve(
         lambda pair: jnp.stack([pair[1], pair[0] - times_hessian(pair[1])]),
-        jnp.pad(tangents[2][None], ((0, 1), (0, 0))),
+        jnp.pad(direction[None], ((0, 1), (0, 0))),
         lambda _, pair: jnp.stack([pair[1] + times_hessian(pair[0]), pair[0]]),
         symmetric=True,
     )
@@ -92,7 +95,7 @@ def _value_and_chances(
     capacity: int, values: Array, target: Array, logits: Array
 ) -> tuple[Array, Array]:
     problem = Problem.of(values, target, logits, capacity)
-    total, chances = problem.run(Weighted.chances)
+    total, chances = problem.run(paths.chances)
     chances = jnp.minimum(chances[problem.places], 1)
     return problem.log(total), jnp.where(problem.valid & total.is_positive, chances, 0)
 
@@ -102,7 +105,7 @@ def _change_in_chances(
     capacity: int, values: Array, target: Array, logits: Array, direction: Array
 ) -> Array:
     problem = Problem.of(values, target, logits, capacity)
-    total, change = problem.run(Weighted.change_in_chances, problem.placed(direction))
+    total, change = problem.run(paths.change_in_chances, problem.placed(direction))
     return jnp.where(problem.valid & total.is_positive, change[problem.places], 0)
 
 

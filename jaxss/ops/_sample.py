@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxss._cells import paths
 from jaxss._cells.shards import on_own_shard
-from jaxss._cells.weighted import Weighted
 from jaxss.ops._selection import Selection, selection_if
 from jaxss.ops._weighted import Problem, checked
 
@@ -41,5 +41,5 @@ def _sample(capacity: int, key: Array, values: Array, target: Array, logits: Arr
     problem = Problem.of(values, target, logits, capacity)
     # Half a step up, or the draw 0 would take an item however small its share.
     noise = jax.random.uniform(key, problem.values.shape, jnp.float32) + 2.0**-24
-    total, mask = problem.run_shared(Weighted.draws, noise)
+    total, mask = problem.run_shared(paths.draws, noise)
     return selection_if(problem.valid & total.is_positive, problem.target, mask[problem.places])

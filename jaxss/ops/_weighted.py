@@ -56,7 +56,7 @@ class Problem(NamedTuple):
         segments = Segments.of(len(values), MAX_SUMS)
         # A huge logit, as forces an item, would swamp any that is added after it. So it goes last.
         huge = usable & (jnp.abs(logits) > _HUGE_LOGIT)
-        earlier = jnp.cumsum(huge, dtype=jnp.int32) - huge
+        earlier = jnp.cumsum(huge, dtype=jnp.int32) - huge.astype(jnp.int32)
         places = (
             jnp.where(huge, len(values) - 1, jnp.arange(len(values), dtype=jnp.int32)) - earlier
         )
@@ -95,6 +95,8 @@ class Problem(NamedTuple):
 
         def many(batched: Sequence[bool], *args: Array) -> Any:
             size = len(args[batched.index(True)])
+            if not size:
+                return forms.each_instance(single, batched)(*args)
             own = (
                 jnp.moveaxis(arg if mapped else jnp.broadcast_to(arg, (size, *arg.shape)), 0, -1)
                 for arg, mapped in zip(args[3:], batched[3:], strict=True)
