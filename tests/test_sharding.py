@@ -89,6 +89,17 @@ def test_one_argument_is_shared_on_a_mesh_with_two_axes(kind, shared, form):
         assert_same(batched(*arguments), expected)
 
 
+def test_unsharded_levels_on_an_explicit_mesh():
+    alone = jax.jit(FUNCTIONS["at_most"])
+    nested = jax.jit(jax.vmap(jax.vmap(alone, (None, 0)), (0, None)))
+    expected = alone(VALUES[0], TARGETS[0]), nested(VALUES, TARGETS)
+    with jax.set_mesh(jax.make_mesh((4,), ("rows",))):
+        values = jax.device_put(VALUES, PartitionSpec("rows"))
+        assert_same(
+            (alone(jax.device_put(VALUES[0]), TARGETS[0]), nested(values, TARGETS)), expected
+        )
+
+
 def test_shard_map_where_only_the_target_varies(form):
     def best(targets):
         return ops.at_most(VALUES[0], targets[0], capacity=300).total[None]

@@ -38,6 +38,9 @@ def _sharded(function: Callable[..., Any], mesh: AbstractMesh, levels: Batched) 
         with jax.sharding.use_abstract_mesh(mesh):
             if mesh.are_all_axes_explicit:
                 args = jax.sharding.reshard(args, specs)
+                if not any(axes):
+                    # Outer `vmap`s may hold every axis, and `shard_map` needs one that is free.
+                    return function(*args)
             return jax.shard_map(
                 function,
                 in_specs=specs,
