@@ -69,6 +69,7 @@ def divergences(
 ) -> Scores:
     """The Jensen-Shannon divergence from the true histogram, in about `BINS` bins."""
     scores = {}
+    figure.suptitle("Exact histograms, and each method with its Jensen-Shannon divergence")
     for axes, panel in zip(figure.subplots(2, 2).flat, panels(rng), strict=True):
         title, step = f"n = {len(panel.units):,}, k = {panel.size}", 10.0**-panel.places
         sums, chances = exact_chances(panel.units, panel.size)
