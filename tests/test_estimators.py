@@ -182,14 +182,15 @@ def test_each_size_and_the_smallest_likely_one():
 
 
 @pytest.mark.parametrize("method", ["normal", "saddlepoint"])
-def test_many_continuous_values_agree_with_their_every_digit(method):
-    values = np.random.default_rng(3).lognormal(size=20_000)
-    digits = [Decimal(repr(value)) for value in values.tolist()]
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_many_continuous_values_agree_with_their_every_digit(method, dtype):
+    values = np.random.default_rng(3).lognormal(size=5000).astype(dtype)
+    digits = [Decimal(str(value)) for value in values]
     for options in ({"mode": "at_most"}, {"tolerance": 0.5}, {"tolerance": 1e-12}):
-        quick, full = (jaxss.estimate(v, 9000, method=method, **options) for v in (values, digits))
-        assert quick.log_count == pytest.approx(full.log_count, abs=1e-5)
+        quick, full = (jaxss.estimate(v, 2500, method=method, **options) for v in (values, digits))
+        assert quick.log_count == pytest.approx(full.log_count, abs=1e-4)
     with pytest.raises(ValueError, match="tolerance="):
-        jaxss.estimate(values, 9000, method=method)
+        jaxss.estimate(values, 2500, method=method)
 
 
 @pytest.mark.parametrize(

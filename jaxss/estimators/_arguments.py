@@ -19,7 +19,7 @@ from jaxss.estimators._sizewise import SizewiseMethod
 
 Method = SizewiseMethod | Saddlepoint
 
-_MANY = 2**14
+_MANY = 2**11
 _WIDE_ENOUGH = 10**6
 _NAMED: dict[str, Method | None] = {"auto": None} | {
     method.name: method for method in (Saddlepoint(), Normal(), IrwinHall(), ChiSquare(), KDE())
@@ -67,11 +67,12 @@ def _rounded(values: Any) -> Floats | None:
     if isinstance(values, list | tuple) and not (values and isinstance(values[0], float)):
         return None
     given = as_array(values, "values")
-    if given.dtype != np.float64 or given.ndim != 1 or len(given) < _MANY:
+    if given.dtype.kind != "f" or given.itemsize > 8 or given.ndim != 1 or len(given) < _MANY:
         return None
-    sizes = np.abs(given)
+    sizes = np.abs(wide := given.astype(np.float64))
     if not 1e-100 < (largest := sizes.max()) < 1e9 or on_decimal_step(given):
         return None
     places = math.floor(math.log10(min(WORD_LIMIT / len(given), 1e13) / largest))
-    keeps_digits = sizes[sizes > 0].min() * 10.0**places >= 100
-    return np.round(given, places) if keeps_digits else None
+    # Tiny values, and values that differ only in their last digits, need those digits.
+    smallest, spread = np.quantile(sizes[sizes > 0], 1e-4), np.ptp(np.quantile(wide, [0.25, 0.75]))
+    return np.round(wide, places) if min(smallest / 1e2, spread / 1e6) > 10.0**-places else None
