@@ -19,8 +19,9 @@ from jaxss.estimators._tilt import Tilt, tilted
 
 _CHEAP_SECONDS = 0.05
 _CHEAP_ITEMS = 5000
-_ALLOWANCES = (0.1, 1.0, 6.0, 25.0)
-"""Each round gets so many seconds of the work budget, so a slow route holds up no quick one."""
+_EARLY_ROUNDS = (0.1, 1.0)
+"""Seconds of the work budget, so that a slow route holds up no quick one."""
+_LAST_ROUND_SHARE = 0.1
 _ITEM_SECONDS = 2e-6
 _LOG_NEGLIGIBLE = math.log(1e-4)
 _DEEPEST = 12
@@ -35,7 +36,8 @@ def automatic(question: Question, meter: Meter, seed: int) -> int | Found:
     if not isinstance(box, Box):
         return 0 if math.isinf(box) else Found(box, "bounds")
     tilt = tilted(box)
-    for seconds in _ALLOWANCES:
+    last_round = _LAST_ROUND_SHARE * meter.work
+    for seconds in _EARLY_ROUNDS + (last_round,) * (last_round > _EARLY_ROUNDS[-1]):
         with suppress(TooHardError), meter.within(seconds + _ITEM_SECONDS * len(box.values)):
             found = _first_route(tilt, meter, seed, 0)
             return 0 if math.isinf(found.log_count) else found

@@ -11,7 +11,7 @@ import math
 import numpy as np
 import scipy
 
-from jaxss._plan.budget import Cost, Meter
+from jaxss._plan.budget import Cost, Meter, TooHardError
 from jaxss.estimators._box import Floats
 from jaxss.estimators._window import Complexes, Indices, Window
 
@@ -21,6 +21,8 @@ _PHASE_SECONDS = 4e-9
 _BIN_SECONDS = 2e-8
 _CELL_SECONDS = 2e-8
 _CELL_BYTES = 80
+_PILOT_POINTS = 256
+_LIVE_POINT_SECONDS = 2e-7
 
 
 def live_points(window: Window, last: int, depth: float, meter: Meter) -> tuple[Indices, Indices]:
@@ -29,6 +31,7 @@ def live_points(window: Window, last: int, depth: float, meter: Meter) -> tuple[
     order = np.argsort(np.abs(tilt.x), kind="stable")
     x, variance = tilt.x[order], tilt.variance[order]
     distances, weights, spreads = np.abs(x), np.cumsum(variance), np.cumsum(variance * x * x)
+    _refuse_if_crowded(window, last, depth, meter)
     cells = None
     for level in reversed(range(int(math.log(last + 1, 3)) + 1)):
         stride = 3**level
@@ -53,6 +56,19 @@ def live_points(window: Window, last: int, depth: float, meter: Meter) -> tuple[
     if not tilt.box.sized:
         return cells, np.zeros_like(cells)
     return _with_size_frequencies(window, cells, phasors, floor, meter)
+
+
+def _refuse_if_crowded(window: Window, last: int, depth: float, meter: Meter) -> None:
+    """A few random frequencies show, before the search, if it would clear too little."""
+    tilt = window.tilt
+    if last < _PILOT_POINTS**2 or (weight := tilt.variance.sum()) > 2 * depth:
+        return
+    j = np.sort(np.random.default_rng(0).integers(last, size=_PILOT_POINTS))
+    phasors, _ = _phasors(window, tilt.x, tilt.variance, j, 1, meter)
+    turns = np.exp(1j * window.psi * np.arange(window.size_points))
+    live = np.count_nonzero(np.multiply.outer(phasors, turns).real >= weight - depth)
+    if not meter.allows(Cost(_LIVE_POINT_SECONDS * last * live / _PILOT_POINTS)):
+        raise TooHardError("The spectrum is large almost everywhere")
 
 
 def _with_size_frequencies(

@@ -32,7 +32,10 @@ _ROUND = Cost(0.06, 2**25)
 
 def highest_peak(tilt: Tilt, band: float, depth: float, meter: Meter) -> float:
     """A frequency above which, up to `band`, the mean modulus is below exp(-`depth`)."""
-    if -np.log(scipy.special.i0e(tilt.variance)).sum() < depth:
+    # The root mean square of each value's factor: their product holds even if phases pair up.
+    single = 1 - 2 * np.minimum(tilt.variance, 0.25)
+    squares = np.where(tilt.copies == 1, single, scipy.special.i0e(2 * tilt.variance))
+    if -np.log(squares).sum() / 2 < depth:
         raise TooHardError("Even unrelated phases would leave too much between the peaks")
     rng = np.random.default_rng(0)
     numbers, weights = tilt.units, tilt.variance
