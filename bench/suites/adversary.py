@@ -7,12 +7,17 @@ import numpy as np
 from bench.case import Case
 
 POLICIES = ("greedy", "two_bin", "dla", "rla", "rrla", "largest", "tolerant", "mix")
+BRITTLE = ("rla", "largest")
+"""Any error takes these to a ratio of 0, which every search finds."""
 UPDATES = 1000
 EPOCHS = 2000
 """Of both presets. The other searches get as many evaluations as the default."""
 SEARCHERS = 128
 SETTINGS = [
-    *((name, {"length": 5, "sizes": (1, 16), "error": 1}) for name in POLICIES),
+    *(
+        (name, {"length": 5, "sizes": (1, 16), "error": int(name not in BRITTLE)})
+        for name in POLICIES
+    ),
     *((name, {"length": 16, "sizes": (1, 100)}) for name in ("greedy", "rla")),
     *((name, {"length": 32, "sizes": (1, 100)}) for name in ("dla", "rrla")),
 ]
@@ -99,6 +104,6 @@ def figures():
         yield {
             "policy": policy.name,
             "setting": ", ".join(f"{key} {value}" for key, value in setting.items()),
-            "exhaustive": f"{exact:.4f}" if exact else "",
+            "exhaustive": "" if exact is None else f"{exact:.4f}",
             **{search: f"{ratio:.4f}" for search, ratio in found.items()},
         }
