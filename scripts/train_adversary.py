@@ -17,7 +17,7 @@ from tqdm import tqdm
 from jaxss import adversary, online
 
 BUILT_IN = ("greedy", "two_bin", "dla", "rla", "rrla", "largest", "tolerant", "mix")
-POINTS = 500
+POINTS = 200
 
 
 def options() -> argparse.ArgumentParser:
@@ -83,9 +83,10 @@ def train(given: argparse.Namespace) -> adversary.Run:
 
 
 def curves(run: adversary.Run) -> dict[str, list[float]]:
-    """The history in at most `POINTS` stretches."""
+    """The history in at most `POINTS` stretches, which grow longer."""
     epochs = len(run.history.mean)
-    stretches = np.array_split(np.arange(epochs), min(epochs, POINTS))
+    ends = np.unique(np.geomspace(1, epochs, POINTS).round().astype(int))
+    stretches = np.split(np.arange(epochs), ends[:-1])
     return {
         "epoch": [int(stretch[-1]) + 1 for stretch in stretches],
         "mean": [float(run.history.mean[stretch].mean()) for stretch in stretches],
@@ -101,7 +102,9 @@ def plot(run: adversary.Run, path: Path) -> None:
     history = curves(run)
     training.plot(history["epoch"], history["mean"], label="the network's mean")
     training.plot(history["epoch"], history["worst"], label="worst so far")
-    training.set(xlabel="epoch", ylabel="ratio" if run.claimed is None else "ratio - bound")
+    training.set(
+        xlabel="epoch", xscale="log", ylabel="ratio" if run.claimed is None else "ratio - bound"
+    )
     training.set_title(run.trainer.game.policy.name, parse_math=False)
     training.legend()
     instance.bar(range(1, len(run.worst_items) + 1), run.worst_items, color="silver")
