@@ -25,7 +25,7 @@ def approximate(values: ArrayLike, target: ArrayLike, *, cells: int) -> Selectio
     `target / cells` or more below the target is the optimum. No item that is left out would still
     fit, and the mask is the same on every device and under any batching.
 
-    Takes at most about 2 x n x cells steps, and 16 x sqrt(n) x cells bytes. Traced input that is
+    Takes at most about 2 x n x cells steps, and 20 x sqrt(n) x cells bytes. Traced input that is
     out of range gives `valid=False`.
 
     >>> best = approximate([996, 3, 2, 1], 996, cells=10)
