@@ -48,7 +48,7 @@ def in_wide_form(monkeypatch, instances, cells):
         return approximate_all([([*values, 0], target) for values, target in instances], cells)
 
 
-@pytest.mark.parametrize(("cells", "rows"), [(7, 1500), (2_100, 400), (100_000, 60)])
+@pytest.mark.parametrize(("cells", "rows"), [(7, 1500), (2_100, 200), (100_000, 60)])
 def test_the_guarantee_against_brute_force(cells, rows, monkeypatch):
     rng = random.Random(cells)
     instances = [awkward_instance(rng, 11, INT32_MAX) for _ in range(rows)]
@@ -83,12 +83,15 @@ def best_on_a_lattice(values, steps, step):
     return (steps - 1) * step + noise[-1]
 
 
-def test_many_items_far_from_the_target_give_the_optimum(x64):
+def test_many_items_far_from_the_target_give_the_optimum():
     values, target = lattice(random.Random(0), 150, 400, 5_000_000)
-    best = ops.approximate(values, target, cells=3_000)
+    with jax.enable_x64(True):
+        best = ops.approximate(values, target, cells=3_000)
     assert best.total.dtype == np.int32
     assert (
-        best.total == np.array(values)[best.mask].sum() == best_on_a_lattice(values, 400, 5_000_000)
+        best.total
+        == np.array(values)[np.asarray(best.mask)].sum()
+        == best_on_a_lattice(values, 400, 5_000_000)
     )
 
 

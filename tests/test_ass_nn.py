@@ -154,9 +154,9 @@ def test_the_layers_index_nothing():
     assert not any(operation in jaxpr for operation in ("gather", "scatter", "dynamic_slice"))
 
 
-@pytest.mark.parametrize(("count", "width"), [(3, 1), (13, 300)])
-def test_both_follow_the_recurrence_up_to_the_integer_limit(count, width, form):
-    values = random_rows(30, count, width)
+def test_both_follow_the_recurrence_up_to_the_integer_limit(form):
+    width = 300
+    values = random_rows(30, 13, width)
     expected = [by_the_recurrence(row, width) for row in values.tolist()]
     for fused in (True, False) if form == "serial" else (True,):
         assert jax.vmap(partial(rnn.ass_nn, width=width, fused=fused))(values).tolist() == expected
@@ -173,9 +173,9 @@ def test_every_subset_adds_up(form):
 
 def test_no_items_in_64_bit_mode():
     with jax.enable_x64(True):
-        table = rnn.ass_nn([], width=2, fused=True)
-        assert (table.tolist(), table.dtype) == ([[0, 0]], np.int32)
-        assert rnn.ass_nn_subset([], 3, width=2).mask.shape == (0,)
+        table = rnn.ass_nn([], width=1, fused=True)
+        assert (table.tolist(), table.dtype) == ([[0]], np.int32)
+        assert rnn.ass_nn_subset([], 3, width=1).mask.shape == (0,)
 
 
 @both

@@ -12,6 +12,7 @@ from scipy import special, stats
 from jaxss import ops
 
 ROWS, ITEMS, CAPACITY = 200, 51, 600
+QUICKLY = {"xla_backend_optimization_level": 0}
 DIRECTION = np.cos(np.arange(ITEMS, dtype=np.float32))
 Results = namedtuple("Results", "value gradient curvature drawn")
 SUBSETS = (np.arange(2**10)[:, None] >> np.arange(10)) & 1
@@ -69,7 +70,9 @@ def program(form):
         np.zeros((ROWS, ITEMS), "f"),
     )
     keys = jax.random.split(jax.random.key(0), ROWS)
-    return partial(jax.jit(jax.vmap(instance)).lower(keys, *shapes).compile(), keys)
+    lowered = jax.jit(jax.vmap(instance)).lower(keys, *shapes)
+    # The wide form's machine code for a CPU is not what users run.
+    return partial(lowered.compile(QUICKLY if form == "wide" else None), keys)
 
 
 def results(form, values, targets, logits):
@@ -155,7 +158,8 @@ def test_forward_mode_and_the_third_order():
 
         return jax.jvp(along, [step], [1.0])[1]
 
-    first, third = jax.jit(lambda step: (slope(step), jax.grad(jax.grad(slope))(step)))(0.0)
+    both = jax.jit(lambda step: (slope(step), jax.grad(jax.grad(slope))(step)))
+    first, third = both.lower(0.0).compile(QUICKLY)(0.0)
     assert first == pytest.approx(chances @ scores, rel=1e-5)
     assert third == pytest.approx(chances @ (scores - chances @ scores) ** 3, rel=1e-4)
 

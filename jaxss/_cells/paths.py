@@ -35,7 +35,7 @@ def draws(
         return (totals, segment - 1), masks
 
     items = table.items(values, weights, targets)
-    start = targets + zeros(items.low) + zeros(noise), jnp.int32(table.segments.number - 1)
+    start = targets + zeros(items.low), jnp.int32(table.segments.number - 1)
     return table.there_and_back(items, targets, visit, start)
 
 

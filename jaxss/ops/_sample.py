@@ -8,6 +8,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from jaxss._cells import paths
+from jaxss._cells.buffers import zeros
 from jaxss._cells.shards import on_own_shard
 from jaxss.ops._selection import Selection, selection_if
 from jaxss.ops._weighted import Problem, checked
@@ -41,5 +42,7 @@ def _sample(capacity: int, key: Array, values: Array, target: Array, logits: Arr
     problem = Problem.of(values, target, logits, capacity)
     # Half a step up, or the draw 0 would take an item however small its share.
     noise = jax.random.uniform(key, problem.values.shape, jnp.float32) + 2.0**-24
+    # Inside `shard_map`, the walk must start out varying over the axes of the key.
+    problem = problem._replace(target=problem.target + zeros(noise))
     total, mask = problem.run_shared(paths.draws, noise)
     return selection_if(problem.valid & total.is_positive, problem.target, mask[problem.places])
