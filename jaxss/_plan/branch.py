@@ -19,6 +19,8 @@ def try_branching(search: Search, nodes: float, size: int | None = None) -> None
     # that were.
     pending: list[tuple[int, int, int, tuple | None]] = [(len(values), size or 0, 0, None)]
     while pending and floor <= cap and (nodes := nodes - 1) >= 0:
+        if nodes % 1024 < 1 and search.meter.expired:
+            break
         end, wanted, total, taken = pending.pop()
         room = cap - total
         end = bisect_right(values, room - (below[wanted - 1] if wanted else 0), 0, end)
@@ -32,8 +34,6 @@ def try_branching(search: Search, nodes: float, size: int | None = None) -> None
         # Leaving a value out leaves its equals out too: they would give the same sums again.
         pending.append((bisect_right(values, value - 1, 0, end), wanted, total, taken))
         pending.append((end - 1, max(wanted - 1, 0), total + value, (end - 1, taken)))
-        if nodes % 4096 < 1:
-            search.meter.tick()
     if best:
         chosen, taken = list(best[0]), best[1]
         while taken:

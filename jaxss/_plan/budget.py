@@ -23,6 +23,8 @@ class Cost(NamedTuple):
 
     seconds: float
     bytes: float = 0
+    longest_step: float = 0
+    """Seconds in which the work cannot be stopped."""
 
 
 IMPOSSIBLE = Cost(math.inf, math.inf)
@@ -76,19 +78,27 @@ class Meter:
         self.memory = _budget.get().memory
         self.work = _budget.get().work if time_limit is None else math.inf
         self.deadline = math.inf if time_limit is None else time.perf_counter() + time_limit
+        self.grace = math.inf if time_limit is None else max(time_limit / 10, 0.003)
+        """How far past the deadline a step may run."""
         self.spent = 0.0
         self.attempted = 0.0
         """The estimated seconds that went into attempts which prove nothing if they fail."""
         self.method = "bounds"
         """The step that is at work, which in the end is the one that settled the question."""
 
+    @property
+    def expired(self) -> bool:
+        return time.perf_counter() >= self.deadline
+
     def allows(self, cost: Cost) -> bool:
-        return cost.bytes <= self.memory and cost.seconds <= min(self.work - self.spent, 1e300)
+        return self._affords(cost) and self._stops_in_time(cost)
 
     def charge(self, cost: Cost, advice: str) -> None:
         """Books work that is about to start, or refuses it with `advice` on what to do instead."""
-        if not self.allows(cost):
+        if not self._affords(cost):
             raise TooHardError(f"{self._shortfall(cost)}. {advice}")
+        if not self._stops_in_time(cost):
+            raise OutOfTime
         self.spent += cost.seconds
 
     @contextmanager
@@ -102,10 +112,17 @@ class Meter:
 
     def tick(self, done: float | None = None) -> None:
         """Long loops call this often, with the share of their work that is done if they know it."""
-        if time.perf_counter() >= self.deadline:
+        if self.expired:
             raise OutOfTime
         if done is not None and (listener := progress.get()):
             listener(done)
+
+    def _affords(self, cost: Cost) -> bool:
+        return cost.bytes <= self.memory and cost.seconds <= min(self.work - self.spent, 1e300)
+
+    def _stops_in_time(self, cost: Cost) -> bool:
+        left = self.deadline - time.perf_counter()
+        return cost.longest_step <= self.grace or 1.5 * cost.seconds <= left
 
     def _shortfall(self, cost: Cost) -> str:
         if math.isinf(cost.seconds):

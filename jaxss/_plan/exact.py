@@ -37,7 +37,7 @@ class ExactPlan:
             search.finish()
             return
         costs = sorted((engine.cost(self.goal), name) for name, engine in engines.ENGINES.items())
-        self.options = sorted(costs, key=lambda option: option[0].bytes > search.meter.memory)
+        self.options = sorted(costs, key=lambda option: not search.meter.allows(option[0]))
         self.cost = self.options[0][0]
 
     def run(self) -> None:

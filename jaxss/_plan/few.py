@@ -22,7 +22,7 @@ def cost(values: Integers, size: int) -> Cost:
     if stored * slowness > _MAX_STORED:
         return IMPOSSIBLE
     seconds = 1e-4 + slowness * (1e-7 * stored + 1.5e-8 * probes)
-    return Cost(seconds, stored * (8 * size + 32 * slowness))
+    return Cost(seconds, stored * (8 * size + 32 * slowness), 2e-7 * slowness * stored)
 
 
 def settle(search: Search, size: int) -> None:

@@ -92,7 +92,7 @@ class SizedPlan:
         self.cost: Cost = min(
             self.encoded.cost,
             few.cost(search.values, size),
-            key=lambda cost: (cost.bytes > search.meter.memory, cost),
+            key=lambda cost: (not search.meter.allows(cost), cost),
         )
 
     def run(self) -> None:

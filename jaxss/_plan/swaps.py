@@ -11,13 +11,14 @@ from jaxss._plan.search import Search
 from jaxss._plan.sieve import all_sums, best_pair
 
 _MAX_LIST_BITS = 20
+_SECONDS_A_SUM = 1e-7
 
 
 def try_swaps(search: Search, size: int, effort: int, seed: int = 0) -> None:
     """Offers the best of about 2^`effort` subsets of `size` items.
 
-    The values ascend. The smallest `size` of them fit under the cap, and the largest do not. At most
-    half of them are to be taken.
+    The values ascend. The smallest `size` of them fit under the cap, and the largest do not.
+    At most half of them are to be taken.
     """
     values = search.values
     rng = np.random.default_rng(effort + 64 * seed)
@@ -39,7 +40,8 @@ def try_swaps(search: Search, size: int, effort: int, seed: int = 0) -> None:
         there = np.where(here > edges[movable], here - 1, here + 1)
         _try_pairs(search, start, here, there, effort, seed)
     else:
-        most_bits = _MAX_LIST_BITS - 4 * (values.dtype == object)
+        most_bits = min(_MAX_LIST_BITS, math.log2(search.meter.grace / _SECONDS_A_SUM))
+        most_bits -= 4 * (values.dtype == object)
         _try_places(search, chosen, edges, widths, min(effort / 2 + 1, most_bits))
 
 

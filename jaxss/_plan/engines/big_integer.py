@@ -12,7 +12,8 @@ _MAX_BITS = 2**30
 def cost(goal: Goal) -> Cost:
     if goal.high > _MAX_BITS or (bits := goal.swept_bits()) > _MAX_BITS:
         return IMPOSSIBLE
-    return Cost(3e-7 * len(goal.values) + 4e-11 * bits, bits / 7)
+    seconds = 3e-7 * len(goal.values) + 4e-11 * bits
+    return Cost(seconds, bits / 7, seconds)
 
 
 def search(goal: Goal, meter: Meter) -> Iterator[Mask]:

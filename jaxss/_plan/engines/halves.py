@@ -21,7 +21,8 @@ def cost(goal: Goal) -> Cost:
     slowness = 1 if total < WORD_LIMIT else 15
     seconds = 5e-5 + 1e-5 * count + slowness * length * (1.5e-8 + 1e-8 * copies)
     entry = 8 if total < WORD_LIMIT else 40 + total.bit_length() / 7
-    return Cost(seconds, entry * length * (copies + 3)) if seconds < _MAX_SECONDS else IMPOSSIBLE
+    memory = entry * length * (copies + 3)
+    return Cost(seconds, memory, seconds / 2) if seconds < _MAX_SECONDS else IMPOSSIBLE
 
 
 def search(goal: Goal, meter: Meter) -> Iterator[Mask]:

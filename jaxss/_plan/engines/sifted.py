@@ -22,7 +22,7 @@ def cost(goal: Goal) -> Cost:
     length, total = 2 ** (len(goal.values) / 2), sum(goal.values)
     slowness = 1 if total < WORD_LIMIT else 20 + total.bit_length() / 16
     seconds = 6e-5 + slowness * length * (1.5e-8 if length <= 2**15 else 4e-8)
-    return Cost(seconds, 100 * slowness * length) if seconds < 0.1 else IMPOSSIBLE
+    return Cost(seconds, 100 * slowness * length, seconds) if seconds < 0.1 else IMPOSSIBLE
 
 
 def search(goal: Goal, meter: Meter) -> Iterator[Mask]:

@@ -41,7 +41,7 @@ def search(goal: Goal, meter: Meter) -> Iterator[Mask]:
         scan, total, mask = _advance(table, scan, values, settings)
         return int(total), np.asarray(mask)[:count]
 
-    stride = 2 + 2 * int(_SECONDS_A_CALL / _SECONDS_A_BIT / (goal.high + 1) / 2)
+    stride = 2 + 2 * int(min(_SECONDS_A_CALL, meter.grace) / _SECONDS_A_BIT / (goal.high + 1) / 2)
     for items in range(stride, count + stride + 1, stride):
         total, mask = largest_up_to(goal.ideal, min(items, count))
         if total >= goal.low:
