@@ -65,7 +65,7 @@ def test_branching(monkeypatch):
     monkeypatch.setattr(few, "cost", lambda *_: IMPOSSIBLE)
     monkeypatch.setattr(planner, "_FIRST_CORE", 1)
     rng = random.Random(3)
-    methods = [check_solve(rng, rng.randint(4, 11), rng.choice([50, 2**70])) for _ in range(400)]
+    methods = [check_solve(rng, rng.randint(4, 11), rng.choice([50, 2**70])) for _ in range(600)]
     assert methods.count("branch") > 40
 
 

@@ -40,31 +40,24 @@ def settle_fewest(search: Search, sizes: range) -> None:
     search = reduce.ascending(search)
     for size in sizes_in_reach(search, sizes):
         if not search.done:
-            _some_sizes(search.part(search.values, lambda mask: mask), range(size, size + 1))
+            _one_size(*of_size(search, size))
 
 
 def _any_size(search: Search) -> None:
-    if (search := reduce.normalised(search)).done:
+    if (search := reduce.normalised(search)).done or _settled_as_small(search):
         return
-    if len(search.values) <= _FIRST_CORE:
-        return ExactPlan(search).run()
-    if _attempt(search, "core", try_core, _FIRST_CORE):
-        return
-    multiples = residues.best_residue(search)
-    if multiples and not search.done and not (multiples := reduce.normalised(multiples)).done:
-        try_core(multiples, _FIRST_CORE)
-    search.meter.method = "residues"
+    multiples = None if _near_an_end(search) else _first_attempts(search)
     if search.done or (search := reduce.ascending(reduce.normalised(search))).done:
         return
     search.meter.method = "bounds"
     sizes = open_sizes(search, range(len(search.values) + 1))
     if search.done:
         return
-    if len(sizes) <= _FEW_SIZES:
+    if len(sizes) <= _FEW_SIZES or _near_an_end(search):
         return _each_size(search, sizes)
-
     # Equal values would cancel in a core, and leave it nothing to choose from.
-    bundled = reduce.bundled(search)
+    if (bundled := reduce.bundled(search)).done or _settled_as_small(bundled):
+        return
     by_size = search.values[0] * 8 > search.values[-1] or common_step(search.values) > 2
 
     def attempt(effort: int, seed: int) -> None:
@@ -74,8 +67,37 @@ def _any_size(search: Search) -> None:
         if by_size:
             _try_size(search, sizes[(seed - 1) % _FEW_SIZES], effort, seed)
 
-    if not search.done:
-        _escalate(search, None, attempt, lambda: ExactPlan(search))
+    _escalate(search, None, attempt, lambda: ExactPlan(search))
+
+
+def _settled_as_small(search: Search) -> bool:
+    """Solves a search outright where that costs little more than one attempt."""
+    if (count := len(search.values)) > _FIRST_CORE * 3 // 2:
+        return False
+    exact = ExactPlan(search)
+    if count > _FIRST_CORE and not search.done:
+        search.meter.method = "bounds"
+        open_sizes(exact.search, range(len(exact.search.values) + 1))
+    if count <= _FIRST_CORE or exact.cost.seconds < 2 * _attempt_seconds(0):
+        exact.run()
+    return search.done
+
+
+def _first_attempts(search: Search) -> Search | None:
+    """What needs no sorting. Returns the search among the multiples of a near-common divisor."""
+    if _attempt(search, "core", try_core, _FIRST_CORE):
+        return None
+    multiples = residues.best_residue(search)
+    if multiples and not search.done and not (multiples := reduce.normalised(multiples)).done:
+        try_core(multiples, _FIRST_CORE)
+    search.meter.method = "residues"
+    return multiples
+
+
+def _near_an_end(search: Search) -> bool:
+    """Whether a few of the smallest item would exceed the cap, or all that must be left out."""
+    few_items = 2 * _FEW_SIZES * int(search.values.min())
+    return few_items > min(search.cap, int(search.values.sum()) - search.cap)
 
 
 def _some_sizes(search: Search, allowed: range) -> None:

@@ -21,7 +21,7 @@ def open_sizes(search: Search, sizes: range) -> list[int]:
         count = counts[closed[most[closed].argmax()]]
         search.offer(np.arange(len(values)) >= len(values) - count)
     # Where the values lie a common step apart, each size has a residue of its own.
-    step = common_step(values)
+    step = common_step(values) if len(counts) > 1 else 1
     cap = min(search.cap, int(most.max(initial=0)))
     if not len(counts) or cap < int(least.min()):
         search.finish()
@@ -33,6 +33,8 @@ def open_sizes(search: Search, sizes: range) -> list[int]:
         return []
     counts, least, most, tops = counts[still], least[still], most[still], tops[still]
     search.prove(int(tops.max()))
+    if len(counts) == 1:
+        return counts.tolist()
     # A size is promising if the cap lies near its mean sum, measured against its range.
     mean = int(values.sum()) // len(values)
     distance = np.abs(counts.astype(values.dtype) * mean - cap) / (most - least)
@@ -60,6 +62,10 @@ def of_size(search: Search, size: int) -> tuple[Search, int]:
         # Choose the items to leave out.
         left_out = search.part(-values[::-1], lambda mask: ~mask[::-1], int(values.sum()))
         return of_size(left_out, count - size)
+    if not size:
+        nothing = search.part(values[:0], lambda _: np.zeros(count, np.bool_))
+        open_sizes(nothing, range(1))
+        return nothing, 0
     # What each end of the range leaves to spare rules some items out, and forces others in.
     low_spare = search.cap - int(values[:size].sum())
     high_spare = int(values[count - size :].sum()) - search.floor
@@ -73,8 +79,8 @@ def of_size(search: Search, size: int) -> tuple[Search, int]:
     size -= int(np.count_nonzero(forced))
     # No subset needs more than `size` copies of a value.
     kept = free.nonzero()[0]
-    if size > 0:
-        kept = np.delete(kept, size + (values[kept[size:]] == values[kept[:-size]]).nonzero()[0])
+    if size > 0 and (surplus := values[kept[size:]] == values[kept[:-size]]).any():
+        kept = np.delete(kept, size + surplus.nonzero()[0])
     least = int(values[kept[0]]) if len(kept) else 0
     reduced, divisor = reduce.in_lowest_terms(integers(values[kept] - least))
     offset = total_of(values, forced) + size * least
@@ -109,7 +115,8 @@ def _rank(values: Integers, bound: int) -> int:
 
 def _extremes(values: Integers, sizes: range) -> tuple[Integers, Integers, Integers]:
     """The sizes, with the least and the greatest sum of each."""
-    below = np.cumsum(np.append(np.zeros(1, values.dtype), values))
+    below = np.zeros(len(values) + 1, values.dtype)
+    values.cumsum(out=below[1:])
     counts = np.arange(sizes.start, sizes.stop)
     return counts, below[counts], below[-1] - below[len(values) - counts]
 
