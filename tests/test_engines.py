@@ -1,5 +1,6 @@
 """Each engine, attempt and bound, forced in turn and held against brute force."""
 
+import itertools
 import random
 
 import numpy as np
@@ -154,3 +155,20 @@ def test_the_sieve_finds_the_best_pair_of_long_lists():
         pair = sieve.best_pair(left, right, low, high)
         expected = sums[(low <= sums) & (sums <= high)]
         assert sums[pair] == expected.max() if len(expected) else pair is None
+
+
+def test_many_items_with_a_size():
+    """Against a table of the sums of each size. The values often lie a common step apart."""
+    rng = random.Random(9)
+    for _ in range(150):
+        step, count = rng.choice([1, 3, 50]), rng.choice([25, 45, 70])
+        values = [1 + step * abs(value) for value in oracle.random_values(rng, count, 200)]
+        sums = [1] + [0] * count
+        for value in values:
+            sums[1:] = [same | fewer << value for fewer, same in itertools.pairwise(sums)]
+        cap, low = rng.randint(0, sum(values)), rng.randint(0, count)
+        high = rng.choice([low, count])
+        best = [(row & (2 << cap) - 1).bit_length() - 1 for row in sums[low : high + 1]]
+        solution = jaxss.solve(values, cap, mode="at_most", size=(low, high), fewest=True)
+        expected = (max(best), low + best.index(max(best))) if max(best) >= 0 else (None, 0)
+        assert (solution.total, len(solution.indices)) == expected
