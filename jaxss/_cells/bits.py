@@ -15,7 +15,7 @@ from jaxss._cells.buffers import get, read, write, zeros
 MAX_CAPACITY = 2**31 - 2
 ALL_SUMS = 0xFFFFFFFF
 _VECTOR_WORDS = 8
-_UNPACKED_WORDS = 4
+_UNPACKED_WORDS = 2
 
 
 class Layout(NamedTuple):
