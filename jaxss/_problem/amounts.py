@@ -10,7 +10,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-import jax.numpy as jnp
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -70,7 +70,7 @@ def read_amounts(values: Any, decimals: int | None = None, name: str = "values")
     if _is_float(given) and np.isfinite(given).all() and (found := floats.on_decimal_step(given)):
         units, places = found
         if places >= 0 and (decimals is None or places <= decimals):
-            return Amounts(integers(units), places, False, float(jnp.finfo(given.dtype).eps))
+            return Amounts(integers(units), places, False, float(ml_dtypes.finfo(given.dtype).eps))
     return _mixed(list(given), decimals, name)
 
 
@@ -88,6 +88,8 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
 
 
 def _mixed(values: Sequence[Any], decimals: int | None, name: str) -> Amounts:
+    if decimals is None and (plain := _plain_decimals(values)):
+        return Amounts(*_on_one_step(plain), whole=False)
     numbers = [_scalar(value, name, position) for position, value in enumerate(values)]
     if all(type(number) is int for number in numbers):
         return Amounts(integers(np.array(numbers, object)))
@@ -97,7 +99,7 @@ def _mixed(values: Sequence[Any], decimals: int | None, name: str) -> Amounts:
             by_dtype.setdefault(number.dtype, []).append(position)
     resolved, noise = True, 0.0
     for dtype, positions in by_dtype.items():
-        noise = max(noise, float(jnp.finfo(dtype).eps))
+        noise = max(noise, float(ml_dtypes.finfo(dtype).eps))
         found = floats.on_decimal_step(np.array([numbers[at] for at in positions], dtype))
         resolved &= found is not None or decimals is not None
         for order, at in enumerate(positions):
@@ -107,9 +109,32 @@ def _mixed(values: Sequence[Any], decimals: int | None, name: str) -> Amounts:
                 else floats.shortest(numbers[at])
             )
     exact = [Decimal(n) if decimals is None else _rounded(n, decimals) for n in numbers]
-    places = max(0, *(-int(number.as_tuple().exponent) for number in exact))
-    units = [int(number.scaleb(places, _EXACT)) for number in exact]
-    return Amounts(integers(np.array(units, object)), places, False, noise, resolved)
+    return Amounts(*_on_one_step(exact), False, noise, resolved)
+
+
+def _plain_decimals(values: Sequence[Any]) -> list[Decimal] | None:
+    """`Decimal`s or decimal strings in bulk. None where they need a look one by one."""
+    kinds = set(map(type, values))
+    if kinds != {Decimal} and not (kinds == {str} and all(map(_DECIMAL.fullmatch, values))):
+        return None
+    numbers = list(map(Decimal, values))
+    if not all(map(Decimal.is_finite, numbers)):
+        return None
+    if max(map(abs, map(Decimal.adjusted, numbers))) > MAX_EXPONENT:
+        return None
+    return numbers if _places(numbers) <= MAX_EXPONENT else None
+
+
+def _places(numbers: list[Decimal]) -> int:
+    with decimal.localcontext(_EXACT):
+        # An exact sum has as many places as its finest term.
+        return -int(sum(numbers, Decimal(0)).as_tuple().exponent)
+
+
+def _on_one_step(numbers: list[Decimal]) -> tuple[Integers, int]:
+    scale = Decimal(10 ** (places := _places(numbers)))
+    with decimal.localcontext(_EXACT):
+        return read_amounts(list(map(int, map(scale.__mul__, numbers)))).units, places
 
 
 def _scalar(number: Any, name: str, position: int | None = None) -> Any:
@@ -150,7 +175,10 @@ def _scalar(number: Any, name: str, position: int | None = None) -> Any:
 def _is_float(number: Any) -> bool:
     """Whether this is a NumPy value or array of a float type that float64 can hold."""
     dtype = getattr(number, "dtype", None)
-    return dtype is not None and jnp.issubdtype(dtype, jnp.floating) and dtype.itemsize <= 8
+    if not isinstance(dtype, np.dtype) or dtype.itemsize > 8:
+        return False
+    # NumPy does not know the narrow floats that JAX adds, such as bfloat16, for what they are.
+    return dtype.kind == "f" or (dtype.kind == "V" and dtype.name.startswith(("float", "bfloat")))
 
 
 def _rounded(number: Any, decimals: int) -> Decimal:
