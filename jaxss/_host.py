@@ -1,9 +1,16 @@
 """The host's CPU: its cores, and arrays that live there whatever JAX's default device is."""
 
 import os
+from contextvars import ContextVar
 from typing import Any
 
-import jax
+startup: ContextVar[float] = ContextVar("startup", default=0.0)
+"""Seconds that a kernel must save to repay loading JAX, in a process that asks one question."""
+
+
+def setup_seconds(share_of_compiling: float) -> float:
+    """What a cost estimate adds for a kernel, which keeps small instances away from a compiler."""
+    return share_of_compiling + startup.get()
 
 
 def cores() -> int:
@@ -13,6 +20,8 @@ def cores() -> int:
 
 def on_cpu(tree: Any) -> Any:
     """Kernels that take one small step after another are slower on an accelerator."""
+    import jax
+
     return jax.device_put(tree, jax.local_devices(backend="cpu")[0])
 
 

@@ -36,7 +36,7 @@ def start(tmp_path):
 
 
 def needs_a_kernel():
-    values = random.Random(0).sample(range(1, 3000), 300)
+    values = random.Random(0).sample(range(1, 3000), 900)
     return f"count {' '.join(map(str, values))} --target {sum(values) // 4}"
 
 

@@ -178,7 +178,10 @@ def test_a_second_call_does_not_compile(caplog):
 
 def test_import_does_nothing():
     program = (
-        "import sys, jax, jaxss\n"
+        "import sys, jaxss\n"
+        "assert jaxss.solve([1, 2.5], 3.5).found and jaxss.count([1, 2, 3], 3) == 2\n"
+        "assert 'jax' not in sys.modules\n"
+        "import jax, jaxss.ops, jaxss.rnn, jaxss.online\n"
         "assert not {'flax', 'optax', 'scipy.stats'} & set(sys.modules)\n"
         "jax.config.update('jax_num_cpu_devices', 3)\n"
         "assert len(jax.devices('cpu')) == 3 and not jax.config.jax_enable_x64"

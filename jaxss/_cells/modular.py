@@ -15,9 +15,9 @@ from jax import Array, lax
 from jaxss._cells import forms
 from jaxss._cells.buffers import get, put, read, write
 from jaxss._cells.driver import Scan, scan_items
+from jaxss._cells.limits import MAX_COUNT_CELLS
 
-MAX_CELLS = 2**29
-NO_ITEM = MAX_CELLS + 2**20
+NO_ITEM = MAX_COUNT_CELLS + 2**20
 """A value that moves every count out of the table."""
 
 _CACHE_LINE = 16

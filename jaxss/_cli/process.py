@@ -10,11 +10,12 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-import jax
 import platformdirs
 
+from jaxss._host import startup
 from jaxss._plan.budget import progress
 
+_JAX_STARTUP_SECONDS = 0.5
 _QUIET_SECONDS = 1.0
 _REDRAW_SECONDS = 0.2
 _CLOCK = "working {elapsed}"
@@ -28,18 +29,20 @@ def prepare() -> None:
     sys.set_int_max_str_digits(0)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    startup.set(_JAX_STARTUP_SECONDS)
     _keep_compiled_programs()
 
 
 def _keep_compiled_programs() -> None:
     """Where the cache cannot be read or written, the command only compiles again."""
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    # JAX reads these when it is imported, which most questions never need.
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         with suppress(OSError):
             folder = platformdirs.user_cache_path("jaxss", appauthor=False)
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            jax.config.update("jax_compilation_cache_dir", str(folder))
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
 
 
 @contextmanager

@@ -127,7 +127,8 @@ class Meter:
     def _shortfall(self, cost: Cost) -> str:
         if math.isinf(cost.seconds):
             return "This instance is beyond every exact method, whatever the budget"
-        if cost.bytes > self.memory:
+        # Of two overruns, the worse is named.
+        if cost.bytes > self.memory and not cost.seconds * self.memory > cost.bytes * self.work:
             need, have, name = (
                 f"{cost.bytes / 2**30:.3g} GiB",
                 f"{self.memory / 2**30:.3g}",

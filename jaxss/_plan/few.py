@@ -34,7 +34,7 @@ def settle(search: Search, size: int) -> None:
         return search.finish()
     half = size // 2
     # The smaller items of a subset hold at most their share of it.
-    smaller, ascending = _choices(values, half, search.cap * half // size)
+    smaller, ascending = choices(values, half, search.cap * half // size)
     last_items = smaller[:, -1]
     for done, firsts, others, totals in _larger_items(search, size):
         # The smaller items end before the larger begin, which also bounds their sum.
@@ -63,7 +63,7 @@ def _larger_items(
     A chunk is the share of the work before it, the first items, the other items, and their sums.
     """
     values, half = search.values, size // 2
-    others, sums = _choices(values, size - half - 1, search.cap)
+    others, sums = choices(values, size - half - 1, search.cap)
     seconds = others[:, 0] if size > 2 else np.array([len(values)])
     firsts = np.arange(half, len(values))
     starts = sums.searchsorted(max(search.floor, 0) - values[firsts] - half * values[firsts - 1])
@@ -81,7 +81,7 @@ def _larger_items(
         yield begin / ends[-1], first, others.take(at, axis=0), values[first] + sums[at]
 
 
-def _choices(values: Integers, size: int, limit: int) -> tuple[Integers, Integers]:
+def choices(values: Integers, size: int, limit: int) -> tuple[Integers, Integers]:
     """The ascending choices of `size` positions whose sums are within `limit`, and those sums,
     in the order of the sums."""
     rows, sums = np.zeros((1, 0), np.int32), np.zeros(1, values.dtype)

@@ -1,7 +1,6 @@
 """The host's part in a sweep of slabs: the two sides, and stretches of them for each core."""
 
 import itertools
-import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,18 +10,11 @@ import jax
 import numpy as np
 
 from jaxss._cells import join, slab
-from jaxss._host import bucket, cores, on_cpu
+from jaxss._host import cores, on_cpu
 from jaxss._integers import Integers
-from jaxss._plan.budget import IMPOSSIBLE, Cost
-from jaxss._plan.sum_list import length_bound
+from jaxss._plan.slab_shape import MAX_ROW_ITEMS, list_length, row_items
 
 STEPS_A_CALL = 2**22
-SECONDS_A_SUM = 7e-9
-"""On one core, for the join."""
-
-_MAX_ROW_ITEMS = 11
-_MAX_LIST = 2**24
-_SETUP_SECONDS = 0.01
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -55,7 +47,7 @@ class Half:
         self.items = len(values)
         positions = np.arange(len(values))[parity::2][::-1]
         self.values = values[positions].astype(float)
-        rows = _row_items(values[positions].tolist(), limit)
+        rows = row_items(values[positions].tolist(), limit)
         self.parts = positions[:rows], positions[rows:]
         self.rows, self.sums = (sums_of(values[part]) for part in self.parts)
         self.sign = -1 if parity else 1
@@ -66,24 +58,6 @@ class Half:
         rows = offset + self.sign * self.rows.sums
         nexts = padded_rows(self.ascending.searchsorted(start - rows))
         return slab.Side(padded_rows(rows), np.int64(len(rows)), self.stored, nexts)
-
-
-def cost(values: list[int], limit: int, seconds_a_sum: float) -> Cost:
-    half = values[::2]
-    rows = _row_items(half, limit)
-    stored = length_bound(half[: len(half) - rows], limit)
-    if stored > _MAX_LIST:
-        return IMPOSSIBLE
-    sums = 2 * length_bound(half, limit)
-    seconds = _SETUP_SECONDS + 5e-8 * stored + seconds_a_sum * sums * (1 + 2**rows / 2**10)
-    return Cost(seconds, 16 * (4 * stored + _list_length(int(stored))))
-
-
-def leading_bits(values: list[int], limit: int) -> tuple[Integers, int, int]:
-    """Values that fit a word, the bits that were dropped, and how much those can add to a sum."""
-    shift = max(0, max(sum(values), limit).bit_length() - 60)
-    slack = (sum(value % 2**shift for value in values) >> shift) + (shift > 0)
-    return np.array([value >> shift for value in values], np.int64), shift, slack
 
 
 def matches(
@@ -132,26 +106,14 @@ def in_turn(
 
 
 def padded_rows(rows: Integers) -> Any:
-    padded = np.zeros(2**_MAX_ROW_ITEMS, np.int64)
+    padded = np.zeros(2**MAX_ROW_ITEMS, np.int64)
     padded[: len(rows)] = rows
     return padded
 
 
 def padded_list(entries: Integers) -> jax.Array:
-    padded = np.empty(_list_length(len(entries)), np.int64)
+    padded = np.empty(list_length(len(entries)) + slab.CHUNK, np.int64)
     padded[: len(entries)] = entries
     padded[len(entries) : len(entries) + slab.CHUNK] = slab.END
     with jax.enable_x64(True):
         return on_cpu(padded)
-
-
-def _list_length(entries: int) -> int:
-    return bucket(entries, 2**15, 8) + slab.CHUNK
-
-
-def _row_items(half: list[int], limit: int) -> int:
-    """More rows shorten the list, but each slab has to visit them all."""
-    bits = math.ceil(math.log2(length_bound(half, limit)))
-    # The list grows to 2^15, then the rows to 2^7, the list to 2^18, the rows to 2^9, and so on.
-    wanted = max(1, min(bits - 15, 7), min(bits - 18, 9), bits - 23)
-    return min(wanted, _MAX_ROW_ITEMS, len(half))

@@ -8,35 +8,39 @@ checked in full.
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxss._integers import Mask, total_of
-from jaxss._plan import slab_sweep
+from jaxss._plan import slab_shape
 from jaxss._plan.budget import Cost, Meter
 from jaxss._plan.engines.goal import Goal, Unsuited
-from jaxss._plan.slab_sweep import Half, Stretch
 from jaxss._plan.sum_list import SubsetSums, among, as_integers
+
+if TYPE_CHECKING:
+    from jaxss._plan.slab_sweep import Half
 
 _MAX_FALSE_MATCHES = 20_000
 
 
 def cost(goal: Goal) -> Cost:
-    return slab_sweep.cost(goal.values, goal.high, slab_sweep.SECONDS_A_SUM)
+    return slab_shape.cost(goal.values, goal.high, slab_shape.SECONDS_A_SUM)
 
 
 def search(goal: Goal, meter: Meter) -> Iterator[Mask]:
+    from jaxss._plan import slab_sweep
+
     values = as_integers(goal.values)
-    leading, shift, slack = slab_sweep.leading_bits(goal.values, goal.high)
+    leading, shift, slack = slab_shape.leading_bits(goal.values, goal.high)
     limit = goal.high >> shift
     sums_of = partial(SubsetSums, limit=limit, meter=meter)
-    left, right = (Half(leading, parity, limit, sums_of) for parity in (0, 1))
+    left, right = (slab_sweep.Half(leading, parity, limit, sums_of) for parity in (0, 1))
 
     def window() -> tuple[int, int]:
         return max((goal.low >> shift) - slack, 0), goal.high >> shift
 
-    def prepare(stretch: Stretch) -> Callable[[], Any]:
+    def prepare(stretch: slab_sweep.Stretch) -> Callable[[], Any]:
         return partial(slab_sweep.matches, left, right, stretch, *window())
 
     pending = deque(slab_sweep.stretches(left, right, goal.ideal >> shift, limit + 1))
@@ -61,7 +65,7 @@ def search(goal: Goal, meter: Meter) -> Iterator[Mask]:
         meter.tick(swept / (limit + 1))
 
 
-def _masks(half: Half, total: int) -> Iterator[Mask]:
+def _masks(half: "Half", total: int) -> Iterator[Mask]:
     for row in half.rows.sums[among(half.sums.sums, total - half.rows.sums)].tolist():
         for first in half.rows.masks(row):
             for second in half.sums.masks(total - row):

@@ -14,7 +14,7 @@ from jaxss._integers import Integers, Mask
 from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 from jaxss._plan.counting.engines.job import Job, random_ranks, rank_batches
 from jaxss._plan.counting.tally import Tally, prefix_sums
-from jaxss._plan.few import _choices
+from jaxss._plan.few import choices
 
 _MAX_SIZE = 12
 _MAX_STORED = 2**23
@@ -119,7 +119,7 @@ def _two_or_fewer(values: Integers, size: int, low: int, high: int) -> Iterator[
 
 
 def _by_halves(values: Integers, size: int, low: int, high: int) -> Iterator[_Block]:
-    halves, sums = _choices(values, size // 2, high)
+    halves, sums = choices(values, size // 2, high)
     begins, ends = halves[:, 0].copy(), halves[:, -1].copy()
 
     def meet(smaller: Integers, larger: Integers, middle: list[int]) -> _Block:

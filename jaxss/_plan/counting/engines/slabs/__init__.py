@@ -10,11 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from jaxss._integers import Integers, Mask, integers
-from jaxss._plan import slab_sweep
+from jaxss._plan import slab_shape
 from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 from jaxss._plan.counting.counted_sums import runs_of
 from jaxss._plan.counting.engines.job import ADVICE, Job, random_ranks
-from jaxss._plan.counting.engines.slabs.sweeps import Sweeps
 from jaxss._plan.counting.tally import Tally
 
 _MAX_ITEMS = 2**12
@@ -28,8 +27,8 @@ def cost(tally: Tally, job: Job) -> Cost:
         return IMPOSSIBLE
     values, ranges = _encoded(tally)
     listed = job == "listing"
-    each = slab_sweep.SECONDS_A_SUM if listed else _COUNTED_SECONDS_A_SUM
-    seconds, memory = slab_sweep.cost(values, ranges[-1][1], each)
+    each = slab_shape.SECONDS_A_SUM if listed else _COUNTED_SECONDS_A_SUM
+    seconds, memory, _ = slab_shape.cost(values, ranges[-1][1], each)
     sweeps = sum(1 if listed else 1 + (0 < low < high) for low, high in ranges)
     return Cost(seconds * sweeps * {"inclusion": 10, "sample": 3}.get(job, 1), 3 * memory)
 
@@ -87,9 +86,11 @@ class _Words:
     """A tally with no sizes, and with values cut down to a word."""
 
     def __init__(self, tally: Tally, meter: Meter) -> None:
+        from jaxss._plan.counting.engines.slabs.sweeps import Sweeps
+
         values, self.ranges = _encoded(tally)
         self.values, self.meter = integers(np.array(values, object)), meter
-        leading, self.shift, self.slack = slab_sweep.leading_bits(values, self.ranges[-1][1])
+        leading, self.shift, self.slack = slab_shape.leading_bits(values, self.ranges[-1][1])
         self.sweeps = Sweeps(leading, self.ranges[-1][1] >> self.shift, meter)
 
     def checked(self, first: int, last: int, low: int, high: int, charged: bool) -> Iterator[Mask]:

@@ -31,7 +31,7 @@ def cost(tally: Tally, job: Job) -> Cost:
     if (edges := len(tally.values) * tally.rows) > _MAX_WINDOWS:
         return IMPOSSIBLE
     work = effort(tally, whole=job == "inclusion")
-    seconds, memory = (
+    seconds, memory, _ = (
         walk.cost(tally, work, job == "sample")
         if job in ("listing", "sample")
         else _cost_of_residues(tally, work, job)
@@ -79,7 +79,7 @@ def spectrum_cost(tally: Tally) -> Cost:
 
 
 def _cost_of_residues(tally: Tally, work: Effort, job: Job) -> Cost:
-    seconds, memory = min(on_host.cost(work, tally.bits), on_devices.cost(work, tally.bits))
+    seconds, memory, _ = min(on_host.cost(work, tally.bits), on_devices.cost(work, tally.bits))
     primes = moduli.prime_count(tally.bits)
     if job == "inclusion":
         terms = removal.terms(tally, runs_of(tally.values)[0])

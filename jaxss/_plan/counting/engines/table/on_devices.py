@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-import jax
 import numpy as np
 
-from jaxss._cells import modular
-from jaxss._host import bucket, cores
+from jaxss._cells.limits import MAX_COUNT_CELLS
+from jaxss._host import bucket, cores, setup_seconds
 from jaxss._integers import Integers
 from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 from jaxss._plan.counting.engines.table import moduli
@@ -21,17 +20,15 @@ _ACCELERATOR_BLOCK = 2**16
 _CELLS_A_CALL = 2**29
 _CELLS_WORTH_A_THREAD = 2**24
 _MOST_TOGETHER = 8
-# A share of the time to compile, which keeps small instances away from a compiler.
-_SETUP_SECONDS = 0.002
 
 
 def cost(effort: Effort, bits: float) -> Cost:
-    if effort.table > modular.MAX_CELLS:
+    if effort.table > MAX_COUNT_CELLS:
         return IMPOSSIBLE
     each = 8e-11 if effort.table < 2**22 else 3e-10
     a_prime = 5e-5 + 3e-8 * effort.runs + each * effort.cells + 3e-10 * effort.table
     memory = _worker_bytes(effort.table)
-    seconds = _SETUP_SECONDS + 4e-10 * memory + moduli.prime_count(bits) * a_prime
+    seconds = setup_seconds(0.002) + 4e-10 * memory + moduli.prime_count(bits) * a_prime
     return Cost(seconds, memory + 100 * effort.runs)
 
 
@@ -39,12 +36,16 @@ def residues(
     windows: Windows, bits: float, readout: Readout, meter: Meter
 ) -> tuple[list[Integers], list[int]]:
     """The readouts, and their moduli."""
+    import jax
+
+    from jaxss._cells import modular
+
     primes, devices = moduli.primes_for(bits), jax.local_devices()
     on_cpu = devices[0].platform == "cpu"
     rows, width = windows.shape
     block = _CPU_BLOCK if on_cpu else min(bucket(width, _CPU_BLOCK, 4), _ACCELERATOR_BLOCK)
     stride = -(-width // block) * block + 2 * block
-    plan, pauses, size = _plan(windows), _pauses(windows), rows * stride
+    plan, pauses, size = _plan(windows, modular.NO_ITEM), _pauses(windows), rows * stride
     threads = min(cores(), int(windows.effort.cells * len(primes) / _CELLS_WORTH_A_THREAD))
     affordable = int(min(meter.memory, 2**60) // _worker_bytes(size))
     workers = max(min(max(len(devices), threads * on_cpu), len(primes), affordable), 1)
@@ -73,12 +74,12 @@ def residues(
     return [readouts[prime] for prime in primes], primes
 
 
-def _plan(windows: Windows) -> Integers:
+def _plan(windows: Windows, no_item: int) -> Integers:
     """A stacked `modular.Schedule`, made up to an even count of pairs."""
     items, rows, pairs = len(windows.values), windows.shape[0], _pairs(windows)
     plan = np.zeros((5, bucket((pairs + 1) * rows, 2**10, 16)), np.int32)
-    values = np.full(2 * pairs, modular.NO_ITEM)
-    values[:items] = np.minimum(windows.values, modular.NO_ITEM)
+    values = np.full(2 * pairs, no_item)
+    values[:items] = np.minimum(windows.values, no_item)
     plan[:2, :pairs] = values[::2], values[1::2]
     after = np.minimum(np.arange(2, 2 * pairs + 1, 2), items)
     plan[2:4, : pairs * rows] = windows.lows[after].ravel(), windows.stops[after].ravel()
