@@ -67,10 +67,13 @@ def read_amounts(values: Any, decimals: int | None = None, name: str = "values")
         raise ValueError(f"{name} must be one-dimensional, not of shape {given.shape}{hint}")
     if given.dtype.kind in "biu":
         return Amounts(integers(given))
-    if _is_float(given) and np.isfinite(given).all() and (found := floats.on_decimal_step(given)):
-        units, places = found
-        if places >= 0 and (decimals is None or places <= decimals):
-            return Amounts(integers(units), places, False, float(ml_dtypes.finfo(given.dtype).eps))
+    if _is_float(given) and np.isfinite(given).all():
+        found, noise = floats.on_decimal_step(given), float(ml_dtypes.finfo(given.dtype).eps)
+        if found is None and decimals is None:
+            digits = map(floats.shortest, given.tolist() if given.itemsize == 8 else given)
+            return Amounts(*_on_one_step(list(digits)), False, noise, resolved=False)
+        if found and found[1] >= 0 and (decimals is None or found[1] <= decimals):
+            return Amounts(integers(found[0]), found[1], False, noise)
     return _mixed(list(given), decimals, name)
 
 
