@@ -1,5 +1,6 @@
 import math
 import os
+import pickle
 import random
 import signal
 import subprocess
@@ -187,3 +188,11 @@ def test_import_does_nothing():
         "assert len(jax.devices('cpu')) == 3 and not jax.config.jax_enable_x64"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_a_solution_is_a_plain_value():
+    solution = jaxss.solve([8, 34, 4, 12, 5, 3], 7)
+    assert solution.mask.tolist() == [False, False, True, False, False, True]
+    assert "indices=(2, 5)" in repr(solution)
+    assert {solution} == {pickle.loads(pickle.dumps(jaxss.solve([8, 34, 4, 12, 5, 3], 7)))}
+    assert jaxss.solve([8, 34], 7).mask.tolist() == [False, False]

@@ -11,7 +11,7 @@ from jaxss._plan.search import Search
 
 ADVICE = (
     "Pass time_limit= for the best subset found in that time, decimals= to round the values,"
-    " or size= if few items are involved."
+    " size= if few items are involved, or epsilon= to come close with mode='at_most'."
 )
 
 

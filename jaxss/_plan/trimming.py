@@ -14,12 +14,9 @@ from jax import Array
 from jaxss._cells import forms
 from jaxss._cells.intervals import MAX_CELLS, Ends, Grid, Intervals, offset_type
 from jaxss._cells.segments import shelves
-from jaxss._host import bucket, on_cpu
+from jaxss._host import bucket, on_cpu, setup_seconds
 from jaxss._integers import Integers, Mask
 from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
-
-# A share of the time to compile, which keeps small instances away from a compiler.
-_SETUP_SECONDS = 0.1
 
 
 def with_item(rooms: Integers, value: int, width: int) -> Integers:
@@ -95,7 +92,7 @@ class Compiled:
         row = 2 * table.dtype.itemsize
         memory = row * table.blocks.stride * (count // self.length + self.length + 5)
         sweeps = count * (4e-7 + 7e-11 * row * self.cells)
-        return Cost(_SETUP_SECONDS + 5e-10 * memory + sweeps, memory)
+        return Cost(setup_seconds(0.1) + 5e-10 * memory + sweeps, memory)
 
     def begin(self) -> Ends:
         self.arrays = on_cpu(Grid(*map(np.int64, self.grid)))

@@ -2,19 +2,24 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from jaxss._integers import Mask, total_of
-from jaxss._plan import approximate, planner
+from jaxss._plan import planner
 from jaxss._plan.budget import Meter, OutOfTime, TooHardError, checked_limit
 from jaxss._plan.search import Search
 from jaxss._problem.question import Question, Size, pose
 
 Status = Literal["optimal", "infeasible", "approximate", "limit"]
+
+
+def _positions(solution: "Solution") -> Any:
+    return tuple(solution.mask.nonzero()[0].tolist())
 
 
 @dataclass(frozen=True)
@@ -23,8 +28,10 @@ class Solution:
 
     found: bool
     total: int | Decimal | None
-    indices: tuple[int, ...]
-    """Zero-based and ascending."""
+    indices: tuple[int, ...] = field(init=False, default=cast(Any, cached_property(_positions)))
+    """Zero-based and ascending. Made on first use: a million of them take longer than the solve."""
+    mask: Mask = field(repr=False, compare=False)
+    """The same subset, as one bool for each value."""
     bound: int | Decimal | None
     """No allowed sum is better. It is `total` when optimal, and None when infeasible."""
     method: str
@@ -83,7 +90,7 @@ def solve(
     if size is not None or fewest:
         option = "fewest" if fewest else "size"
         raise ValueError(f"epsilon does not go with {option}: its guarantee is for any subset")
-    return _approximate_answer(question, meter, approximate.cells_for(epsilon))
+    return _approximate_answer(question, meter, epsilon)
 
 
 def answer(question: Question, meter: Meter, fewest: bool = False) -> Solution:
@@ -94,8 +101,10 @@ def answer(question: Question, meter: Meter, fewest: bool = False) -> Solution:
     return _solution(question, mask, bound, meter, status)
 
 
-def _approximate_answer(question: Question, meter: Meter, cells: int) -> Solution:
-    values = question.amounts.units
+def _approximate_answer(question: Question, meter: Meter, epsilon: float) -> Solution:
+    from jaxss._plan import approximate
+
+    values, cells = question.amounts.units, approximate.cells_for(epsilon)
     if values.min(initial=0) < 0:
         position = int((values < 0).argmax())
         value = question.amounts.total(int(values[position]))
@@ -116,10 +125,10 @@ def _solution(
 ) -> Solution:
     amounts = question.amounts
     limit = None if bound is None else amounts.total(bound)
-    if mask is None:
-        return Solution(False, None, (), limit, meter.method, status)
-    total = amounts.total(_checked_total(question, mask))
-    return Solution(True, total, tuple(mask.nonzero()[0].tolist()), limit, meter.method, status)
+    total = None if mask is None else amounts.total(_checked_total(question, mask))
+    chosen = np.zeros(len(amounts.units), np.bool_) if mask is None else mask
+    chosen.flags.writeable = False
+    return Solution(mask is not None, total, chosen, limit, meter.method, status)
 
 
 def _best_subset(question: Question, meter: Meter) -> tuple[Mask | None, int | None, bool]:
