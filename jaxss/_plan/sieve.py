@@ -5,6 +5,7 @@ that have no partner close to the target, and only the few that remain are sorte
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import cycle
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from jaxss._integers import Integers
 
 _SHORT = 48
+_FLAGS_A_SUM = 16
 _EXPECTED_PAIRS = 8
 _WIDENING = 64
 
@@ -30,47 +32,67 @@ def best_pair(left: Integers, right: Integers, low: int, high: int) -> tuple[int
     if low < high:
         spread = int(left.max() - left.min()) + int(right.max() - right.min())
         width += _EXPECTED_PAIRS * spread // (4 * len(left) * len(right))
-    rests = high - right
     while True:
         width = min(width, high - low + 1)
-        if (pair := _nearest_below(left, rests, width)) or width > high - low:
+        if (pair := _nearest_below(left, right, high, width)) or width > high - low:
             return pair
         width *= _WIDENING
 
 
-def _nearest_below(left: Integers, rests: Integers, width: int) -> tuple[int, int] | None:
-    """The pair with the least `rest - left` in 0..`width` - 1."""
-    shift = (width - 1).bit_length()
-    keys = [left >> shift, rests >> shift] if shift else [left, rests]
-    kept = [np.arange(len(left)), np.arange(len(rests))]
+def _nearest_below(
+    left: Integers, right: Integers, high: int, width: int
+) -> tuple[int, int] | None:
+    """The pair with the largest sum of the `width` that end at `high`."""
+    lists = [left, right]
+    sifted: list[list[Integers]] = [[], []]
     for side in cycle((1, 0)):
-        if (before := len(keys[side])) <= _SHORT:
+        if (before := len(lists[side])) <= _SHORT:
             break
-        # A left sum's partner lies in the same cell, or in the next one up.
-        passed = _sift(keys[1 - side], keys[side], (2 * side - 1) * (shift > 0))
-        keys[side], kept[side] = keys[side][passed], kept[side][passed]
+        passed = _sift(lists[1 - side], lists[side], high, width)
         if not len(passed):
             return None
+        lists[side] = lists[side][passed]
+        sifted[side].append(passed)
         if 2 * len(passed) > before:
             break
-    lefts, others = kept
-    left, rests = left[lefts], rests[others]
-    # Where the sieve is stopped by true matches, one of the first few is probably exact.
+    if not (pair := _by_sorting(lists[0], high - lists[1], width)):
+        return None
+    first, second = (
+        reduce(lambda at, passed: int(passed[at]), reversed(sifted[side]), pair[side])
+        for side in (0, 1)
+    )
+    return first, second
+
+
+def _by_sorting(left: Integers, rests: Integers, width: int) -> tuple[int, int] | None:
+    # Where the sieve was stopped by true matches, one of the first few is probably exact.
     if len(left) > _SHORT and (hits := (left == rests[:8, None]).ravel()).any():
         row, column = divmod(int(hits.argmax()), len(left))
-        return int(lefts[column]), int(others[row])
+        return column, row
     order = left.argsort()
     below = order[left[order].searchsorted(rests, "right") - 1]
     gaps = rests - left[below]
-    best = np.where(gaps < 0, width, gaps).argmin()
-    return (int(lefts[below[best]]), int(others[best])) if 0 <= gaps[best] < width else None
+    best = int(np.where(gaps < 0, width, gaps).argmin())
+    return (int(below[best]), best) if 0 <= gaps[best] < width else None
 
 
-def _sift(marks: Integers, keys: Integers, neighbour: int) -> Integers:
-    """The positions of the keys that may equal a mark, or a mark plus `neighbour`."""
-    size = 1 << (12 * len(marks)).bit_length()
+def _sift(partners: Integers, sums: Integers, high: int, width: int) -> Integers:
+    """The positions of the sums that a partner may bring into the `width` that end at `high`."""
+    shift, size = (width - 1).bit_length(), 1 << (_FLAGS_A_SUM * len(partners)).bit_length()
+
+    def cells(scratch: Integers) -> Integers:
+        # In place, because fresh memory costs more here than the arithmetic.
+        if shift:
+            scratch >>= shift
+        scratch &= size - 1
+        return scratch.astype(np.intp, copy=False)
+
     flags = np.zeros(size, np.bool_)
-    flags[(marks & size - 1).astype(np.intp, copy=False)] = True
-    if neighbour:
-        flags |= np.roll(flags, neighbour)
-    return flags.take((keys & size - 1).astype(np.intp, copy=False)).nonzero()[0]
+    marked = cells(high - partners)
+    flags[marked] = True
+    if shift:
+        # A sum lies in the cell of what its partner lacks, or in the one below.
+        marked -= 1
+        flags[marked] = True
+    del marked
+    return flags.take(cells(sums.copy())).nonzero()[0]
