@@ -11,9 +11,9 @@ from scipy import stats
 
 import jaxss
 from jaxss._cells import modular
-from jaxss._plan import slab_sweep
 from jaxss._plan.counting import choice, engines, listing, sampling, spectrum
 from jaxss._plan.counting.engines.table import moduli, on_devices, walk
+from jaxss._plan.middle import slab_sweep
 from tests import oracle
 
 MODES = ("exact", "at_most", "at_least")

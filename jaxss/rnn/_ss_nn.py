@@ -68,8 +68,13 @@ def ss_cell(state: ArrayLike, value: ArrayLike) -> tuple[Array, SSLayers]:
     if len(before) < 2:
         raise ValueError(f"state needs a neuron for w = -1 and one for w = 0, not {len(before)}")
     _check_literal_size(len(before) - 2)
-    before, valid_state = in_range(jnp.asarray(before), 1)
-    item, valid_item = in_range(jnp.asarray(checked_scalar(value, "value")))
+    return _cell(before, checked_scalar(value, "value"))
+
+
+@jax.jit
+def _cell(state: Array, value: Array) -> tuple[Array, SSLayers]:
+    before, valid_state = in_range(state, 1)
+    item, valid_item = in_range(value)
     layers = _layers(before, item)
     return jnp.where(valid_state & valid_item, layers.f5, -1), layers
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxss._integers import Integers, Mask, integers
+from jaxss._plan.middle.sum_list import subset_bits
 from jaxss._plan.reduce import common_divisor
-from jaxss._plan.sum_list import subset_bits
 from jaxss._problem.question import Question
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from jaxss._integers import WORD_LIMIT, Mask
 from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 from jaxss._plan.engines.goal import Goal
-from jaxss._plan.sum_list import SubsetSums, as_integers, length_bound, nearest_pair
+from jaxss._plan.middle.sum_list import SubsetSums, as_integers, length_bound, nearest_pair
 
 # A step on a longer list could not be interrupted for over a second.
 _MAX_SECONDS = 3.0

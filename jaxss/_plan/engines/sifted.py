@@ -8,8 +8,8 @@ import numpy as np
 from jaxss._integers import WORD_LIMIT, Integers, Mask
 from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 from jaxss._plan.engines.goal import Goal
-from jaxss._plan.sieve import all_sums, best_pair
-from jaxss._plan.sum_list import as_integers
+from jaxss._plan.middle.sieve import all_sums, best_pair
+from jaxss._plan.middle.sum_list import as_integers
 
 _MAX_ITEMS = 40
 _GROUP = 6

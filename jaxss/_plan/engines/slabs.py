@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxss._integers import Mask, total_of
-from jaxss._plan import slab_shape
 from jaxss._plan.budget import Cost, Meter
 from jaxss._plan.engines.goal import Goal, Unsuited
-from jaxss._plan.sum_list import SubsetSums, among, as_integers
+from jaxss._plan.middle import slab_shape
+from jaxss._plan.middle.sum_list import SubsetSums, among, as_integers
 
 if TYPE_CHECKING:
-    from jaxss._plan.slab_sweep import Half
+    from jaxss._plan.middle.slab_sweep import Half
 
 _MAX_FALSE_MATCHES = 20_000
 
@@ -29,7 +29,7 @@ def cost(goal: Goal) -> Cost:
 
 
 def search(goal: Goal, meter: Meter) -> Iterator[Mask]:
-    from jaxss._plan import slab_sweep
+    from jaxss._plan.middle import slab_sweep
 
     values = as_integers(goal.values)
     leading, shift, slack = slab_shape.leading_bits(goal.values, goal.high)

@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from jaxss._integers import Integers, Mask, integers
-from jaxss._plan import slab_shape
 from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 from jaxss._plan.counting.counted_sums import runs_of
 from jaxss._plan.counting.engines.job import ADVICE, Job, random_ranks
 from jaxss._plan.counting.tally import Tally
+from jaxss._plan.middle import slab_shape
 
 _MAX_ITEMS = 2**12
 _COUNTED_SECONDS_A_SUM = 2e-8

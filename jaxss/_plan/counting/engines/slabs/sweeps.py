@@ -10,12 +10,12 @@ import numpy as np
 
 from jaxss._cells.pairs import Pairs, count_pairs
 from jaxss._integers import Integers, Mask
-from jaxss._plan import slab_sweep
 from jaxss._plan.budget import Meter
 from jaxss._plan.counting.counted_sums import CountedSums, Group, Stage
 from jaxss._plan.counting.engines.job import rank_batches
 from jaxss._plan.counting.tally import prefix_sums
-from jaxss._plan.slab_sweep import Half, Stretch, padded_list, padded_rows
+from jaxss._plan.middle import slab_sweep
+from jaxss._plan.middle.slab_sweep import Half, Stretch, padded_list, padded_rows
 
 _SUMS_A_RARE_MATCH = 2**15
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from jaxss._integers import Integers, Mask, mask_of, total_of
 from jaxss._plan import reduce
-from jaxss._plan.core import try_core
+from jaxss._plan.attempts.core import try_core
+from jaxss._plan.middle.sieve import all_sums, best_pair
 from jaxss._plan.search import Search
-from jaxss._plan.sieve import all_sums, best_pair
 
 _MAX_LIST_BITS = 20
 _SECONDS_A_SUM = 1e-7

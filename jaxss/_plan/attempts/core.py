@@ -11,8 +11,8 @@ import numpy as np
 
 from jaxss._integers import Integers, Mask, mask_of
 from jaxss._plan.exact import ExactPlan
+from jaxss._plan.middle.sum_list import as_integers
 from jaxss._plan.search import Search
-from jaxss._plan.sum_list import as_integers
 
 _FILL_ROUNDS = 24
 _MIN_POOL, _MAX_POOL = 32, 2**15

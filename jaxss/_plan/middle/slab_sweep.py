@@ -12,7 +12,7 @@ import numpy as np
 from jaxss._cells import join, slab
 from jaxss._host import cores, on_cpu
 from jaxss._integers import Integers
-from jaxss._plan.slab_shape import MAX_ROW_ITEMS, list_length, row_items
+from jaxss._plan.middle.slab_shape import MAX_ROW_ITEMS, list_length, row_items
 
 STEPS_A_CALL = 2**22
 

@@ -1,0 +1,1 @@
+"""Cheap searches for a good subset. One that fails has proved nothing."""

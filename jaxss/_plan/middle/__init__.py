@@ -1,0 +1,1 @@
+"""The parts of meet-in-the-middle that solving and counting share."""
