@@ -44,7 +44,16 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
+def keep_freed_memory() -> None:
+    """Once glibc has freed a large block it keeps smaller ones, as in any long-lived process.
+
+    Otherwise a big-integer loop would spend most of its time in page faults.
+    """
+    bytes(30 * 2**20)
+
+
 def measure(case: Case, contender: str, seed: int) -> dict[str, Any]:
+    keep_freed_memory()
     given = case.make(seed)
     if not is_ours(contender):
         resource.setrlimit(resource.RLIMIT_DATA, (PEER_MEMORY, PEER_MEMORY))

@@ -47,15 +47,9 @@ def our_inclusion(instance):
     return partial(jaxss.inclusion, instance.values, instance.target, **options)
 
 
-def keep_freed_memory():
-    """Freeing a large block makes glibc keep smaller ones, which spares a peer many page faults."""
-    bytearray(30 * 2**20)
-
-
 def flint_product_tree(instance):
     import flint
 
-    keep_freed_memory()
     flint.ctx.threads = os.cpu_count()
     values, target = instance.values, instance.target
 
@@ -77,7 +71,6 @@ def flint_product_tree(instance):
 def gmpy2_shift_add(instance):
     from gmpy2 import f_mod_2exp, mpz
 
-    keep_freed_memory()
     values, target = instance.values, instance.target
 
     def count():
