@@ -14,8 +14,8 @@ from jaxss.online._policy import Policy, weights_of
 from jaxss.ops._inputs import INT32_MAX
 
 _STEPS_AT_ONCE = 2**20
-_SECONDS_A_STEP = 2e-9
-_STEPS_TO_SOLVE = 8
+_SECONDS_A_STEP = 3e-9
+_STEPS_TO_SOLVE = 12
 
 
 def worst_case(policy: Policy, **setting: Any) -> Finding:
