@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxss._integers import Integers, mask_of
 from jaxss._plan.budget import IMPOSSIBLE, Cost
+from jaxss._plan.middle.sum_list import among
 from jaxss._plan.search import Search
 
 _MAX_SIZE = 12
@@ -23,6 +24,13 @@ def cost(values: Integers, size: int) -> Cost:
         return IMPOSSIBLE
     seconds = 1e-4 + slowness * (1e-7 * stored + 1.5e-8 * probes)
     return Cost(seconds, stored * (8 * size + 32 * slowness), 2e-7 * slowness * stored)
+
+
+def may_hit(values: Integers, size: int, total: int) -> bool:
+    """A quick test that rules most totals out for one item or two. The values ascend."""
+    if size == 1:
+        return total in values
+    return size != 2 or bool(among(values, total - values).any())
 
 
 def settle(search: Search, size: int) -> None:

@@ -40,7 +40,7 @@ def settle_fewest(search: Search, sizes: range) -> None:
     """Finds a subset with the least count in `sizes`, for a search whose floor is its cap."""
     search = reduce.ascending(search)
     for size in sizes_in_reach(search, sizes):
-        if not search.done:
+        if not search.done and few.may_hit(search.values, size, search.cap):
             _one_size(*of_size(search, size))
 
 
