@@ -78,7 +78,8 @@ def _settled_as_small(search: Search) -> bool:
     exact = ExactPlan(search)
     if count > _FIRST_CORE and not search.done:
         search.meter.method = "bounds"
-        open_sizes(exact.search, range(len(exact.search.values) + 1))
+        if len(sizes := open_sizes(exact.search, range(len(exact.search.values) + 1))) == 1:
+            _each_size(exact.search, sizes)
     if count <= _FIRST_CORE or exact.cost.seconds < 2 * _attempt_seconds(0):
         exact.run()
     return search.done
