@@ -15,7 +15,7 @@ _NAMES = {
     "_verbs.subsets": ("subsets", "sample"),
     "_verbs.distribution": ("distribution", "Distribution"),
     "_verbs.estimate": ("estimate", "Estimate"),
-    "_plan.budget": ("budget", "TooHardError"),
+    "_budget": ("budget", "TooHardError"),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from jaxss import online as online
     from jaxss import ops as ops
     from jaxss import rnn as rnn
-    from jaxss._plan.budget import TooHardError as TooHardError
-    from jaxss._plan.budget import budget as budget
+    from jaxss._budget import TooHardError as TooHardError
+    from jaxss._budget import budget as budget
     from jaxss._verbs.batch import BatchSolution as BatchSolution
     from jaxss._verbs.batch import solve_batch as solve_batch
     from jaxss._verbs.count import count as count

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from jaxss._budget import Meter
 from jaxss._cli import process
-from jaxss._plan.budget import Meter
 
 ROOT = Path(__file__).parent.parent
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import jaxss
+from jaxss._budget import IMPOSSIBLE, Cost, Meter
 from jaxss._integers import integers
 from jaxss._plan import engines, few, planner, reduce, residues, sized
 from jaxss._plan.attempts import branch
 from jaxss._plan.attempts.core import try_core
-from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 from jaxss._plan.middle import sieve
 from jaxss._plan.search import Search
 from tests import oracle

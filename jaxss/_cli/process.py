@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 
 import platformdirs
 
+from jaxss._budget import progress
 from jaxss._host import startup
-from jaxss._plan.budget import progress
 
 _JAX_STARTUP_SECONDS = 0.5
 _QUIET_SECONDS = 1.0

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from jaxss._budget import Cost, Meter, OutOfTime, TooHardError
 from jaxss._cells.intervals import Grid
 from jaxss._integers import WORD_LIMIT, total_of
 from jaxss._plan import planner, reduce, trimming
-from jaxss._plan.budget import Cost, Meter, OutOfTime, TooHardError
 from jaxss._plan.search import Search
 
 ADVICE = "Pass a larger epsilon=, or time_limit= for the best subset found in that time."

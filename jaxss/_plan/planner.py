@@ -9,11 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 
+from jaxss._budget import TooHardError
 from jaxss._plan import few, reduce, residues
 from jaxss._plan.attempts import branch
 from jaxss._plan.attempts.core import try_core
 from jaxss._plan.attempts.swaps import try_swaps
-from jaxss._plan.budget import TooHardError
 from jaxss._plan.exact import ExactPlan
 from jaxss._plan.search import Search
 from jaxss._plan.sized import SizedPlan, common_step, of_size, open_sizes, sizes_in_reach

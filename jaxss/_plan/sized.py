@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from jaxss._budget import Cost
 from jaxss._integers import Integers, integers, mask_of, total_of
 from jaxss._plan import few, reduce
-from jaxss._plan.budget import Cost
 from jaxss._plan.exact import ADVICE, ExactPlan
 from jaxss._plan.search import Search
 

@@ -11,12 +11,12 @@ import jax
 import numpy as np
 from jax import Array
 
+from jaxss._budget import IMPOSSIBLE, Cost, Meter
 from jaxss._cells import forms
 from jaxss._cells.intervals import MAX_CELLS, Ends, Grid, Intervals, offset_type
 from jaxss._cells.segments import shelves
 from jaxss._host import bucket, on_cpu, setup_seconds
 from jaxss._integers import Integers, Mask
-from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 
 
 def with_item(rooms: Integers, value: int, width: int) -> Integers:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxss._budget import Meter, TooHardError
 from jaxss._integers import Mask
-from jaxss._plan.budget import Meter, TooHardError
 from jaxss._plan.many_tables import MAX_TABLE_BITS, largest_sums
 from jaxss._problem.rows import Bulk, Rows
 from jaxss._verbs.solve import answer

@@ -9,9 +9,9 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
+from jaxss._budget import Meter, OutOfTime, TooHardError, checked_limit
 from jaxss._integers import Mask, total_of
 from jaxss._plan import planner
-from jaxss._plan.budget import Meter, OutOfTime, TooHardError, checked_limit
 from jaxss._plan.search import Search
 from jaxss._problem.question import Question, Size, pose
 

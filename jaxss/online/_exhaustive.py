@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxss._plan.budget import Cost, Meter
+from jaxss._budget import Cost, Meter
 from jaxss.online._game import Finding, Game
 from jaxss.online._policy import Policy, weights_of
 from jaxss.ops._inputs import INT32_MAX

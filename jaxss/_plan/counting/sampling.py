@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxss._budget import Cost, Meter
 from jaxss._integers import Mask
-from jaxss._plan.budget import Cost, Meter
 from jaxss._plan.counting import choice, engines, tally
 from jaxss._plan.counting.choice import Step
 from jaxss._plan.counting.engines.job import NOTHING_MATCHES, batch_rows

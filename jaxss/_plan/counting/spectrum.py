@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from jaxss._budget import Meter
 from jaxss._integers import Integers, integers
-from jaxss._plan.budget import Meter
 from jaxss._plan.counting.counted_sums import Stage, merged
 from jaxss._plan.counting.engines import lists, table
 from jaxss._plan.counting.tally import Tally, extremes

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jaxss._budget import IMPOSSIBLE, Cost, Meter
 from jaxss._integers import WORD_LIMIT, Integers, Mask
-from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 from jaxss._plan.engines.goal import Goal
 from jaxss._plan.middle.sieve import all_sums, best_pair
 from jaxss._plan.middle.sum_list import as_integers

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from jaxss._budget import IMPOSSIBLE, Cost, Meter
 from jaxss._host import bucket, setup_seconds
 from jaxss._integers import Mask
-from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 from jaxss._plan.engines.goal import Goal
 
 _SECONDS_A_BIT = 1.5e-11

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from jaxss._budget import IMPOSSIBLE, Cost, Meter
 from jaxss._cells.limits import MAX_COUNT_CELLS
 from jaxss._host import bucket, cores, setup_seconds
 from jaxss._integers import Integers
-from jaxss._plan.budget import IMPOSSIBLE, Cost, Meter
 from jaxss._plan.counting.engines.table import moduli
 from jaxss._plan.counting.engines.table.on_host import Readout
 from jaxss._plan.counting.engines.table.windows import Effort, Windows
