@@ -19,7 +19,7 @@ from bench.worker import timed
 _IMPORTS = (
     "import time; t = [time.perf_counter()]\n"
     "import jax; t.append(time.perf_counter())\n"
-    "import jaxss; print(t[1] - t[0], time.perf_counter() - t[1])"
+    "from jaxss import ops, solve; print(t[1] - t[0], time.perf_counter() - t[1])"
 )
 # Engine, or None for the planner; items, bits of each, and options. Each takes several seconds.
 _LONG_SOLVES = [
@@ -36,7 +36,7 @@ def figures():
     runs = [subprocess.check_output([sys.executable, "-c", _IMPORTS]).split() for _ in range(5)]
     jax_import, our_import = (statistics.median(map(float, x)) for x in zip(*runs, strict=True))
     yield {"step": "import jax", "seconds": jax_import}
-    yield {"step": "import jaxss, after jax", "seconds": our_import}
+    yield {"step": "from jaxss import ops, solve, after that", "seconds": our_import}
     compiling, in_all = _mixed_solves()
     yield {"step": "200 mixed solves in a new process, in all", "seconds": in_all}
     yield {"step": "of which tracing and compiling", "seconds": compiling}
@@ -44,8 +44,8 @@ def figures():
     for engine, count, bits, options in _LONG_SOLVES:
         row = {"engine": engine or "the planner's choice", "items": count, "bits": bits}
         row["size"] = options.get("size", "any")
-        _long_solve(engine, count, bits, options | {"time_limit": 1})
-        for limit in (0.1, 0.5):
+        _long_solve(engine, count, bits, options | {"time_limit": 2})
+        for limit in (0.1, 0.5, 1):
             seconds = _long_solve(engine, count, bits, options | {"time_limit": limit})
             row[f"s with time_limit={limit}"] = seconds
         threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()

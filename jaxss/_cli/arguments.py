@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from jaxss._cli.reading.delimiter import NO_DELIMITER
 from jaxss._cli.reading.notation import currency
-from jaxss._problem.question import MODES
+from jaxss._problem.question import COUNTING_MODES, MODES
 
 _COMMANDS = {
     "solve": "find a subset that adds up to the target, or prove that there is none",
@@ -71,7 +71,7 @@ def _command_parser(command: str) -> _Parser:
 
 
 def _add_question(add: Callable[..., Any], command: str) -> None:
-    modes = [mode for mode in MODES if command == "solve" or mode != "nearest"]
+    modes = MODES if command == "solve" else COUNTING_MODES
     add("--target", required=True, metavar="T", help="the sum to reach")
     add("--mode", type=_underscored, choices=modes, default="exact", help="default: exact")
     add("--tolerance", metavar="AMOUNT", help="how far an exact match may be from the target")

@@ -10,7 +10,6 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -68,7 +67,7 @@ def read_amounts(values: Any, decimals: int | None = None, name: str = "values")
     if given.dtype.kind in "biu":
         return Amounts(integers(given))
     if _is_float(given) and np.isfinite(given).all():
-        found, noise = floats.on_decimal_step(given), float(ml_dtypes.finfo(given.dtype).eps)
+        found, noise = floats.on_decimal_step(given), float(floats.finfo(given.dtype).eps)
         if found is None and decimals is None:
             digits = map(floats.shortest, given.tolist() if given.itemsize == 8 else given)
             return Amounts(*_on_one_step(list(digits)), False, noise, resolved=False)
@@ -102,7 +101,7 @@ def _mixed(values: Sequence[Any], decimals: int | None, name: str) -> Amounts:
             by_dtype.setdefault(number.dtype, []).append(position)
     resolved, noise = True, 0.0
     for dtype, positions in by_dtype.items():
-        noise = max(noise, float(ml_dtypes.finfo(dtype).eps))
+        noise = max(noise, float(floats.finfo(dtype).eps))
         found = floats.on_decimal_step(np.array([numbers[at] for at in positions], dtype))
         resolved &= found is not None or decimals is not None
         for order, at in enumerate(positions):

@@ -10,16 +10,24 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 _SCREENED = 64
 
 
+def finfo(dtype: Any) -> Any:
+    if dtype.type in (np.float16, np.float32, np.float64):
+        return np.finfo(dtype)
+    # Only JAX's narrow floats need this library, which is slow to import.
+    import ml_dtypes
+
+    return ml_dtypes.finfo(dtype)
+
+
 def on_decimal_step(floats: NDArray[Any]) -> tuple[NDArray[np.int64], int] | None:
     """Finite floats as integers and a count of decimal places, or None if no step fits them."""
-    info = ml_dtypes.finfo(floats.dtype)
+    info = finfo(floats.dtype)
     wide = floats.astype(np.float64)
     largest = float(np.abs(wide).max(initial=0))
     if largest == 0:
@@ -54,7 +62,7 @@ def read_target(
     relative error of `term_noise`. It then carries the noise of that sum.
     """
     array = np.array([target])
-    info = ml_dtypes.finfo(array.dtype)
+    info = finfo(array.dtype)
     written = shortest(target)
     if len(written.normalize().as_tuple().digits) <= info.precision - 2:
         return Fraction(written), True
@@ -71,7 +79,7 @@ def read_target(
 
 
 def _fits(floats: NDArray[Any], places: int, largest: float, lenient: bool) -> bool:
-    info = ml_dtypes.finfo(floats.dtype)
+    info = finfo(floats.dtype)
     wide = floats.astype(np.float64)
     step = 10.0**-places
     nearest = np.rint(wide * 10.0**places) / 10.0**places

@@ -4,11 +4,13 @@ import math
 import operator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from jaxss._problem.amounts import MAX_EXPONENT, Amounts, read_amounts
 
-MODES = ("exact", "at_most", "at_least", "nearest")
+COUNTING_MODES = ("exact", "at_most", "at_least")
+MODES = (*COUNTING_MODES, "nearest")
 
 Size = int | tuple[int | None, int | None] | None
 
@@ -61,6 +63,10 @@ def pose(
     low = max(lowest, math.ceil(aim - slack)) if mode in ("exact", "at_least") else lowest
     high = min(highest, math.floor(aim + slack)) if mode in ("exact", "at_most") else highest
     return Question(amounts, aim, low, high, checked_sizes(size, len(units)))
+
+
+pose_for_counting = partial(pose, modes=COUNTING_MODES)
+"""`pose` for the verbs that ask about all matches, for which none is the nearest."""
 
 
 def check_mode(mode: Any, modes: tuple[str, ...] = MODES) -> None:

@@ -4,9 +4,7 @@ from typing import Any
 
 from jaxss._budget import Meter
 from jaxss._plan.counting import count_of, inclusion_of
-from jaxss._problem.question import Size, pose
-
-MODES = ("exact", "at_most", "at_least")
+from jaxss._problem.question import Size, pose_for_counting
 
 
 def count(
@@ -31,7 +29,7 @@ def count(
         decimals: Round the values and the target to this many places first.
 
     Raises:
-        TooHardError: The count would be over a `budget`. `estimate` has no such limit.
+        TooHardError: The count would be over a `budget`. `estimate` reaches much further.
 
     It takes about the least of n x target steps for each 31 bits of the answer, 2^(n/2) steps,
     and n^(size/2) steps.
@@ -41,8 +39,8 @@ def count(
     >>> count(range(1, 81), 1620)
     2300241216389780443900
     """
-    question = pose(
-        values, target, mode=mode, size=size, tolerance=tolerance, decimals=decimals, modes=MODES
+    question = pose_for_counting(
+        values, target, mode=mode, size=size, tolerance=tolerance, decimals=decimals
     )
     return count_of(question, Meter())
 
@@ -64,7 +62,7 @@ def inclusion(
     >>> inclusion([1.20, 2.35, 3.55, 4.80, 7.15], 8.35)
     [2, 1, 1, 2, 1]
     """
-    question = pose(
-        values, target, mode=mode, size=size, tolerance=tolerance, decimals=decimals, modes=MODES
+    question = pose_for_counting(
+        values, target, mode=mode, size=size, tolerance=tolerance, decimals=decimals
     )
     return inclusion_of(question, Meter())

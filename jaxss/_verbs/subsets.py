@@ -8,8 +8,7 @@ import numpy as np
 from jaxss._budget import Meter
 from jaxss._integers import Mask
 from jaxss._plan.counting import matches_of, sample_of
-from jaxss._problem.question import Size, checked_count, pose
-from jaxss._verbs.count import MODES
+from jaxss._problem.question import Size, checked_count, pose_for_counting
 
 
 def subsets(
@@ -33,8 +32,8 @@ def subsets(
     >>> sorted(subsets([1.20, 2.35, 3.55, 4.80, 7.15], 8.35))
     [(0, 1, 3), (0, 4), (2, 3)]
     """
-    question = pose(
-        values, target, mode=mode, size=size, tolerance=tolerance, decimals=decimals, modes=MODES
+    question = pose_for_counting(
+        values, target, mode=mode, size=size, tolerance=tolerance, decimals=decimals
     )
     return matches_of(question, Meter())
 
@@ -64,7 +63,7 @@ def sample(
     [6, 6, 6, 6]
     """
     num, seed = checked_count(num, "num"), checked_count(seed, "seed")
-    question = pose(
-        values, target, mode=mode, size=size, tolerance=tolerance, decimals=decimals, modes=MODES
+    question = pose_for_counting(
+        values, target, mode=mode, size=size, tolerance=tolerance, decimals=decimals
     )
     return sample_of(question, Meter(), num, np.random.default_rng(seed))

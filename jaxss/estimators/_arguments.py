@@ -10,7 +10,7 @@ import numpy as np
 from jaxss._integers import WORD_LIMIT
 from jaxss._problem.amounts import as_array
 from jaxss._problem.floats import on_decimal_step
-from jaxss._problem.question import Question, Size, checked_count, pose
+from jaxss._problem.question import Question, Size, checked_count, pose_for_counting
 from jaxss.estimators._box import Floats
 from jaxss.estimators._kde import KDE
 from jaxss.estimators._laws import ChiSquare, IrwinHall, Normal
@@ -50,8 +50,7 @@ def posed(
     decimals: int | None,
     method: Method | None,
 ) -> Question:
-    modes = ("exact", "at_most", "at_least")
-    ask = partial(pose, mode=mode, size=size, tolerance=tolerance, decimals=decimals, modes=modes)
+    ask = partial(pose_for_counting, mode=mode, size=size, tolerance=tolerance, decimals=decimals)
     if method is not None and decimals is None and (rounded := _rounded(values)) is not None:
         with suppress(ValueError):
             if (question := ask(rounded, target)).high - question.low > _WIDE_ENOUGH:

@@ -41,7 +41,7 @@ def search(goal: Goal, meter: Meter) -> Iterator[Mask]:
         return max((goal.low >> shift) - slack, 0), goal.high >> shift
 
     def prepare(stretch: slab_sweep.Stretch) -> Callable[[], Any]:
-        return partial(slab_sweep.matches, left, right, stretch, *window())
+        return partial(slab_sweep.matches, left, right, stretch, *window(), meter.grace / 2)
 
     pending = deque(slab_sweep.stretches(left, right, goal.ideal >> shift, limit + 1))
     swept = false_matches = 0

@@ -1,6 +1,7 @@
 """The host's part in a sweep of slabs: the two sides, and stretches of them for each core."""
 
 import itertools
+import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,7 +13,7 @@ import numpy as np
 from jaxss._cells import join, slab
 from jaxss._host import cores, on_cpu
 from jaxss._integers import Integers
-from jaxss._plan.middle.slab_shape import MAX_ROW_ITEMS, list_length, row_items
+from jaxss._plan.middle.slab_shape import MAX_ROW_ITEMS, SECONDS_A_SUM, list_length, row_items
 
 STEPS_A_CALL = 2**22
 
@@ -61,11 +62,14 @@ class Half:
 
 
 def matches(
-    left: Half, right: Half, stretch: Stretch, low: int, high: int
+    left: Half, right: Half, stretch: Stretch, low: int, high: int, seconds: float = math.inf
 ) -> tuple[Integers, join.Sweep]:
-    """Rows of a left and a right sum that add up to `low`..`high`, and how far the sweep got."""
+    """Rows of a left and a right sum that add up to `low`..`high`, and how far the sweep got.
+
+    It leaves after about so many `seconds`.
+    """
     # x + r is in low..high where y = high - r is at most high - low above x.
-    settings = np.array([*stretch, high - low, STEPS_A_CALL])
+    settings = np.array([*stretch, high - low, int(min(STEPS_A_CALL, seconds / SECONDS_A_SUM))])
     with jax.enable_x64(True):
         sides = left.side(0, stretch.start), right.side(high, stretch.start)
         sweep = jax.device_get(join.join(*sides, settings))

@@ -16,7 +16,9 @@ def cost(goal: Goal) -> Cost:
         return IMPOSSIBLE
     items, capacity = _shape(goal)
     memory = (items.bit_length() + 2) * capacity / 8
-    return Cost(setup_seconds(0.01) + 5e-10 * memory + _SECONDS_A_BIT * goal.swept_bits(), memory)
+    clearing = 5e-10 * memory
+    seconds = setup_seconds(0.01) + clearing + _SECONDS_A_BIT * goal.swept_bits()
+    return Cost(seconds, memory, longest_step=clearing / 2)
 
 
 def search(goal: Goal, meter: Meter) -> Iterator[Mask]:
