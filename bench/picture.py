@@ -26,6 +26,9 @@ def main() -> None:
     axes.scatter(*zip(*answered, strict=True), s=18, label="an instance")
     axes.scatter(*zip(*alone, strict=True), s=24, marker=">", label="no peer answered in time")
     axes.set(xscale="log", yscale="log", xlabel="fastest of six peers, ms", ylabel="jaxss, ms")
+    ticks = {10.0**power: f"{10.0**power:g}" for power in range(-2, 4)} | {NO_ANSWER_MS: "none"}
+    axes.set_xticks(list(ticks), list(ticks.values()))
+    axes.minorticks_off()
     axes.set_title("solve, warm: below the line, jaxss is faster")
     axes.legend(frameon=False)
     figure.savefig(options.picture, dpi=100)
