@@ -16,9 +16,6 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 Kernel = Callable[..., Any]
 
-# The attribute that `native` sets is XLA's own, so a release that was never tried goes without.
-_FIRST_UNTRIED_JAX = (0, 13)
-
 
 def by_platform(on_cpu: Kernel, elsewhere: Kernel, *args: Array) -> Any:
     """Runs the form that suits the platform which the program is compiled for."""
@@ -32,8 +29,6 @@ def native(kernel: Kernel) -> Kernel:
     this attribute itself on loops that it finds small. The kernel must hold no sort, scatter,
     matrix product or long reduction.
     """
-    if jax.__version_info__ >= _FIRST_UNTRIED_JAX:
-        return kernel
 
     @jax.jit
     def ends_in_a_tuple(*args: Any) -> Any:
