@@ -31,3 +31,23 @@ def mask_of(positions: Any, length: int) -> Mask:
     mask = np.zeros(length, np.bool_)
     mask[positions] = True
     return mask
+
+
+def extremes(ascending: Integers, sizes: Integers) -> tuple[Integers, Integers]:
+    """The least and the greatest sum of each size."""
+    below = prefix_sums(ascending)
+    return below[sizes], below[-1] - below[len(ascending) - sizes]
+
+
+def prefix_sums(values: Integers) -> Integers:
+    sums = np.zeros(len(values) + 1, values.dtype)
+    np.add.accumulate(values, out=sums[1:])
+    return sums
+
+
+def runs_of(ascending: Integers) -> tuple[Integers, Integers]:
+    """The distinct values, and how often each comes."""
+    edges = np.ones(len(ascending) + 1, np.bool_)
+    edges[1:-1] = ascending[1:] != ascending[:-1]
+    at = edges.nonzero()[0]
+    return ascending[at[:-1]], at[1:] - at[:-1]

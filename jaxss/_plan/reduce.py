@@ -42,6 +42,7 @@ def ascending(search: Search) -> Search:
 
 
 def common_divisor(values: Integers) -> int:
+    """It is 1 where every value is zero."""
     return in_lowest_terms(np.abs(values))[1]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxss._budget import Cost
-from jaxss._integers import Integers, integers, mask_of, total_of
+from jaxss._integers import Integers, extremes, integers, mask_of, total_of
 from jaxss._plan import few, reduce
 from jaxss._plan.exact import ADVICE, ExactPlan
 from jaxss._plan.search import Search
@@ -115,10 +115,8 @@ def _rank(values: Integers, bound: int) -> int:
 
 def _extremes(values: Integers, sizes: range) -> tuple[Integers, Integers, Integers]:
     """The sizes, with the least and the greatest sum of each."""
-    below = np.zeros(len(values) + 1, values.dtype)
-    values.cumsum(out=below[1:])
     counts = np.arange(sizes.start, sizes.stop)
-    return counts, below[counts], below[-1] - below[len(values) - counts]
+    return counts, *extremes(values, counts)
 
 
 def _encoded(search: Search, size: int) -> Search:

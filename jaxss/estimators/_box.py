@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from jaxss._integers import Integers, integers
+from jaxss._integers import Integers, integers, prefix_sums
 from jaxss._plan.reduce import common_divisor
 from jaxss._problem.amounts import Amounts
 from jaxss._problem.question import Question
@@ -42,7 +42,7 @@ class Box:
     @cached_property
     def least_sums(self) -> Integers:
         """For each size from 0 to n."""
-        return np.concatenate([np.zeros(1, self.values.dtype), np.cumsum(self.values)])
+        return prefix_sums(self.values)
 
     def question(self) -> Question:
         return Question(Amounts(self.values), Fraction(self.low), self.low, self.high, self.sizes)

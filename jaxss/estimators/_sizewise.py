@@ -84,7 +84,7 @@ def log_counts(question: Question, mode: str, method: SizewiseMethod, seed: int)
     units, items = question.amounts.units, len(question.amounts.units)
     sizes = np.arange(question.sizes.start, question.sizes.stop)
     chances = np.full(len(sizes), -math.inf)
-    step = common_divisor(units) or 1
+    step = common_divisor(units)
     low, high = -(-question.low // step) * step, question.high // step * step
     if low > high or not len(sizes):
         return chances

@@ -14,7 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxss._integers import Integers
+from jaxss._integers import Integers, runs_of
 from jaxss._plan.reduce import common_divisor
 from jaxss.estimators._box import Box, Floats, scaled
 
@@ -96,8 +96,8 @@ class Tilt:
 
 def tilted(box: Box) -> Tilt:
     """The tosses of greatest entropy whose mean lies in a `tightened` box."""
-    starts = np.flatnonzero(np.append(True, box.values[1:] != box.values[:-1]))
-    values, copies = box.values[starts], np.diff(starts, append=len(box.values)).astype(float)
+    values, repeats = runs_of(box.values)
+    copies = repeats.astype(float)
     items, total = len(box.values), int(box.values.sum())
     if len(box.sizes) == 1:
         size = box.sizes[0]
@@ -128,7 +128,7 @@ def _centred(tilt: Tilt) -> Tilt:
     """The same tosses, with the origin at the weighted mean and the divisor of the differences."""
     first = int(tilt.units[0])
     units = tilt.units - first
-    divisor = common_divisor(units) or 1
+    divisor = common_divisor(units)
     span = _largest(units := units // divisor if divisor > 1 else units)
     share = dot(tilt.variance, scaled(units, span)) / tilt.variance.sum()
     middle = (round(share * 2**53) * span + 2**52) >> 53

@@ -94,11 +94,3 @@ def merged(sums: Integers, counts: Integers) -> Stage:
         return Stage(sums, counts)
     firsts = np.append(True, ~repeated).nonzero()[0]
     return Stage(sums[firsts], np.add.reduceat(counts, firsts))
-
-
-def runs_of(ascending: Integers) -> tuple[Integers, Integers]:
-    """The distinct values, and how often each comes."""
-    edges = np.ones(len(ascending) + 1, np.bool_)
-    edges[1:-1] = ascending[1:] != ascending[:-1]
-    at = edges.nonzero()[0]
-    return ascending[at[:-1]], at[1:] - at[:-1]

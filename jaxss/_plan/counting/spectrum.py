@@ -3,10 +3,10 @@
 import numpy as np
 
 from jaxss._budget import Meter
-from jaxss._integers import Integers, integers
+from jaxss._integers import Integers, extremes, integers
 from jaxss._plan.counting.counted_sums import Stage, merged
 from jaxss._plan.counting.engines import lists, table
-from jaxss._plan.counting.tally import Tally, extremes
+from jaxss._plan.counting.tally import Tally
 from jaxss._plan.reduce import common_divisor
 
 ADVICE = "Pass decimals= to round the values, or use count() or estimate() for one target."
@@ -31,7 +31,7 @@ def spectrum_of(values: Integers, sizes: range, meter: Meter) -> Stage:
             offset, exact, counts = int(exact.sum()), -exact, items - counts[::-1]
         base = int(exact.min())
         exact = exact - base
-    scale = common_divisor(exact) or 1
+    scale = common_divisor(exact)
     small = np.sort(integers(exact // scale))
     total = np.array([small.sum()], small.dtype)
     tally = Tally(small, sized, counts, *(extremes(small, counts) if sized else (0 * total, total)))

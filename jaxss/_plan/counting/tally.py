@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxss._integers import Integers, Mask, integers
+from jaxss._integers import Integers, Mask, extremes, integers
 from jaxss._plan.middle.sum_list import subset_bits
 from jaxss._plan.reduce import common_divisor
 from jaxss._problem.question import Question
@@ -150,18 +150,6 @@ def sizes_in_reach(ascending: Integers, low: int, high: int, sizes: range) -> In
     counts = np.arange(sizes.start, sizes.stop if low <= high else 0)
     least, most = extremes(ascending, counts)
     return counts[(least <= high) & (most >= low)]
-
-
-def extremes(ascending: Integers, sizes: Integers) -> tuple[Integers, Integers]:
-    """The least and the greatest sum of each size."""
-    below = prefix_sums(ascending)
-    return below[sizes], below[-1] - below[len(ascending) - sizes]
-
-
-def prefix_sums(values: Integers) -> Integers:
-    sums = np.zeros(len(values) + 1, values.dtype)
-    np.add.accumulate(values, out=sums[1:])
-    return sums
 
 
 def _from_zero(values: Integers, sizes: Integers, low: int, high: int) -> Tally:

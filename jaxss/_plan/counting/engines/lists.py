@@ -10,10 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxss._budget import IMPOSSIBLE, Cost, Meter
-from jaxss._integers import WORD_LIMIT, Integers, Mask
-from jaxss._plan.counting.counted_sums import CountedSums, Group, Stage, runs_of
+from jaxss._integers import WORD_LIMIT, Integers, Mask, prefix_sums, runs_of
+from jaxss._plan.counting.counted_sums import CountedSums, Group, Stage
 from jaxss._plan.counting.engines.job import Job, random_ranks, rank_batches
-from jaxss._plan.counting.tally import Tally, prefix_sums
+from jaxss._plan.counting.tally import Tally
 
 # A step on a longer list could not be interrupted for over a second.
 _MAX_STEP_SECONDS = 3.0

@@ -10,10 +10,9 @@ import numpy as np
 
 from jaxss._budget import Meter
 from jaxss._cells.pairs import Pairs, count_pairs
-from jaxss._integers import Integers, Mask
+from jaxss._integers import Integers, Mask, prefix_sums
 from jaxss._plan.counting.counted_sums import CountedSums, Group, Stage
 from jaxss._plan.counting.engines.job import rank_batches
-from jaxss._plan.counting.tally import prefix_sums
 from jaxss._plan.middle import slab_sweep
 from jaxss._plan.middle.slab_sweep import Half, Stretch, padded_list, padded_rows
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from jaxss._budget import IMPOSSIBLE, Cost, Meter
-from jaxss._integers import Integers
-from jaxss._plan.counting.counted_sums import Stage, runs_of
+from jaxss._integers import Integers, prefix_sums, runs_of
+from jaxss._plan.counting.counted_sums import Stage
 from jaxss._plan.counting.engines.job import Job
 from jaxss._plan.counting.engines.table import moduli, on_devices, on_host, removal, walk
 from jaxss._plan.counting.engines.table.on_host import Readout, Table
 from jaxss._plan.counting.engines.table.walk import listing, sample
 from jaxss._plan.counting.engines.table.windows import Effort, effort, windows
-from jaxss._plan.counting.tally import Tally, prefix_sums
+from jaxss._plan.counting.tally import Tally
 
 __all__ = ["cost", "count", "inclusion", "listing", "sample", "spectrum", "spectrum_cost"]
 

@@ -6,9 +6,9 @@ are all subsets there, less the ones that hold v, and so on: an alternating sum 
 
 import numpy as np
 
-from jaxss._integers import Integers
+from jaxss._integers import Integers, prefix_sums
 from jaxss._plan.counting.engines.table.on_host import Table
-from jaxss._plan.counting.tally import Tally, prefix_sums
+from jaxss._plan.counting.tally import Tally
 
 
 class Removal:

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from jaxss._budget import IMPOSSIBLE, Cost, Meter
-from jaxss._integers import Integers, Mask
+from jaxss._integers import Integers, Mask, prefix_sums
 from jaxss._plan.counting.engines.job import NOTHING_MATCHES, rank_batches
 from jaxss._plan.counting.engines.table.on_host import Table, Undo, add_items, of_no_items
 from jaxss._plan.counting.engines.table.windows import Effort, windows
-from jaxss._plan.counting.tally import Tally, prefix_sums
+from jaxss._plan.counting.tally import Tally
 
 _UNDO_CELLS = 2**21
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxss._integers import Integers
-from jaxss._plan.counting.tally import Tally, prefix_sums
+from jaxss._integers import Integers, prefix_sums
+from jaxss._plan.counting.tally import Tally
 
 _ESTIMATED_FROM = 2**12
 
