@@ -124,29 +124,33 @@ def test_many_items(attempts, request):
 
 
 @pytest.mark.parametrize("bits", [20, 40, 62, 128])
-def test_slabs_agree_with_halves_where_there_are_many_slabs(bits, no_attempts, monkeypatch):
+def test_the_engines_that_meet_in_the_middle_agree_on_long_lists(bits, no_attempts, monkeypatch):
     rng = random.Random(bits)
     every = engines.ENGINES
     for share in (0.1, 0.3, 0.5, 0.8):
         values = [rng.getrandbits(bits) for _ in range(32)]
         totals = set()
-        for name in ("slabs", "halves"):
+        for name in ("slabs", "halves", "sifted"):
             monkeypatch.setattr(engines, "ENGINES", {name: every[name]})
             totals.add(jaxss.solve(values, int(share * sum(values)), mode="nearest").total)
         assert len(totals) == 1
 
 
-def test_slabs_hand_over_where_the_leading_bits_say_nothing(no_attempts, monkeypatch):
+def test_engines_hand_over_where_the_leading_bits_say_nothing(no_attempts, monkeypatch):
     monkeypatch.setattr(engines.slabs, "cost", lambda _: Cost(0))
     monkeypatch.setattr(engines.slabs, "_MAX_FALSE_MATCHES", 50)
+    monkeypatch.setattr(engines.sifted, "_MAX_WIDE_SUMS", 50)
     rng = random.Random(1)
     values = [(rng.randint(1, 9) << 100) + rng.getrandbits(20) for _ in range(16)]
     solution = jaxss.solve(values, sum(values) // 2, mode="at_most")
     assert solution.total == oracle.best(values, sum(values) // 2, mode="at_most")[0]
-    assert solution.method in ("halves", "sifted")
+    assert solution.method == "halves"
 
 
-def test_the_sieve_finds_the_best_pair_of_long_lists():
+@pytest.mark.parametrize("short", [0, 2**13])
+def test_the_sieve_finds_the_best_pair_and_every_partner(short, monkeypatch):
+    monkeypatch.setattr(sieve, "_SHORT", short)
+    monkeypatch.setattr(sieve, "_CHUNK", 100)
     rng = np.random.default_rng(2)
     for _ in range(300):
         scale, step = 2 ** int(rng.integers(3, 40)), rng.choice([1, 1, 4096])
@@ -155,8 +159,21 @@ def test_the_sieve_finds_the_best_pair_of_long_lists():
         high = int(rng.choice(sums.ravel()) + rng.choice([0, 1, scale // 1000, scale]))
         low = high - int(rng.choice([0, 3, scale // 5000, 10**4 * scale]))
         pair = sieve.best_pair(left, right, low, high)
-        expected = sums[(low <= sums) & (sums <= high)]
-        assert sums[pair] == expected.max() if len(expected) else pair is None
+        inside = (low <= sums) & (sums <= high)
+        assert sums[pair] == sums[inside].max() if inside.any() else pair is None
+        for axis, found in zip((1, 0), sieve.with_partners(left, right, low, high), strict=True):
+            assert sorted(found) == inside.any(axis).nonzero()[0].tolist()
+
+
+def test_wide_values_that_differ_only_in_their_last_bits(no_attempts, monkeypatch):
+    monkeypatch.setattr(engines, "ENGINES", {"sifted": engines.sifted})
+    rng = random.Random(6)
+    for _ in range(200):
+        values = [(rng.randint(1, 9) << 100) + rng.getrandbits(48) for _ in range(9)]
+        target = sum(rng.sample(values, 4)) + rng.choice([-1, 0, 1]) * rng.getrandbits(46)
+        mode = rng.choice(["at_most", "at_least", "nearest"])
+        expected = oracle.best(values, target, mode=mode)[0]
+        assert jaxss.solve(values, target, mode=mode).total == expected
 
 
 def test_many_items_with_a_size():

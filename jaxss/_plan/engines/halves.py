@@ -19,7 +19,9 @@ def cost(goal: Goal) -> Cost:
     # A list that the limit holds back is copied at about its full length for many more items.
     copies = max(2.0, count / 2 / np.log2(length + 2))
     slowness = 1 if total < WORD_LIMIT else 15
-    seconds = 5e-5 + 1e-5 * count + slowness * length * (1.5e-8 + 1e-8 * copies)
+    # Where few subsets are under the limit, the bound on their number is several times too high.
+    likely = length / 4 if length < min(2 ** min(count / 2, 200), goal.high) else length
+    seconds = 5e-5 + 4e-6 * count + slowness * likely * (1.5e-8 + 1e-8 * copies)
     entry = 8 if total < WORD_LIMIT else 40 + total.bit_length() / 7
     memory = entry * length * (copies + 3)
     return Cost(seconds, memory, seconds / 2) if seconds < _MAX_SECONDS else IMPOSSIBLE

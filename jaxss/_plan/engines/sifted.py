@@ -1,17 +1,19 @@
-"""Meet-in-the-middle on every sum of each half, sifted rather than sorted. The quickest way while
+"""Meet-in-the-middle on every sum of each half, sifted before it is sorted. The quickest way while
 the lists fit in the cache."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
 from jaxss._budget import IMPOSSIBLE, Cost, Meter
 from jaxss._integers import WORD_LIMIT, Integers, Mask
-from jaxss._plan.engines.goal import Goal
-from jaxss._plan.middle.sieve import all_sums, best_pair
-from jaxss._plan.middle.sum_list import as_integers
+from jaxss._plan.engines.goal import Goal, Unsuited
+from jaxss._plan.middle.sieve import all_sums, best_pair, with_partners
+from jaxss._plan.middle.slab_shape import leading_bits
 
-_MAX_ITEMS = 40
+_MAX_ITEMS = 39
+_MAX_WIDE_SUMS = 2**11
 _GROUP = 6
 _BITS = (np.arange(2**_GROUP)[:, None] >> np.arange(_GROUP)) & 1
 
@@ -19,23 +21,51 @@ _BITS = (np.arange(2**_GROUP)[:, None] >> np.arange(_GROUP)) & 1
 def cost(goal: Goal) -> Cost:
     if len(goal.values) > _MAX_ITEMS:
         return IMPOSSIBLE
-    length, total = 2 ** (len(goal.values) / 2), sum(goal.values)
-    slowness = 1 if total < WORD_LIMIT else 20 + total.bit_length() / 16
-    seconds = 6e-5 + slowness * length * (1.5e-8 if length <= 2**15 else 4e-8)
-    return Cost(seconds, 100 * slowness * length, seconds) if seconds < 0.1 else IMPOSSIBLE
+    length, passes = 2 ** (len(goal.values) / 2), 1 if sum(goal.values) < WORD_LIMIT else 2
+    seconds = passes * (4e-5 + length * (8e-9 if length <= 2**18 else 1.2e-8))
+    return Cost(seconds, 100 * length, seconds)
 
 
 def search(goal: Goal, meter: Meter) -> Iterator[Mask]:
-    values = as_integers(goal.values)
-    low, high = goal.low, goal.high
-    if not goal.upward:
-        values, low, high = -values, -high, -low
-    halves = values[::2], values[1::2]
-    if pair := best_pair(_subset_sums(halves[0]), _subset_sums(halves[1]), low, high):
-        yield np.array([pair[at % 2] >> at // 2 & 1 for at in range(len(values))], np.bool_)
+    total = sum(goal.values)
+    # The smallest sum in a range leaves out the largest sum of the mirrored range.
+    low, high = (goal.low, goal.high) if goal.upward else (total - goal.high, total - goal.low)
+    if total < WORD_LIMIT:
+        pair = best_pair(*_lists(np.array(goal.values, np.int64)), low, high)
+    else:
+        pair = _best_wide_pair(goal.values, low, high)
+    if pair:
+        taken = [pair[at % 2] >> at // 2 & 1 for at in range(len(goal.values))]
+        yield np.array(taken, np.bool_) == goal.upward
+
+
+def _best_wide_pair(values: list[int], low: int, high: int) -> tuple[int, int] | None:
+    """The leading bits leave only a few sums in question, and those are added up in full."""
+    leading, shift, slack = leading_bits(values, high)
+    left, right = _lists(leading)
+    least, most = low >> shift, high >> shift
+    if sure_to_fit := best_pair(left, right, least, most - slack - 1):
+        least = int(left[sure_to_fit[0]] + right[sure_to_fit[1]])
+    sides = [side.tolist() for side in with_partners(left, right, least - slack, most)]
+    if sum(map(len, sides)) > _MAX_WIDE_SUMS:
+        raise Unsuited
+    in_full = [
+        np.array([_sum_at(position, values[parity::2]) for position in side], object)
+        for parity, side in enumerate(sides)
+    ]
+    pair = best_pair(in_full[0], in_full[1], low, high)
+    return pair and (sides[0][pair[0]], sides[1][pair[1]])
+
+
+def _lists(values: Integers) -> tuple[Integers, Integers]:
+    return _subset_sums(values[::2]), _subset_sums(values[1::2])
 
 
 def _subset_sums(values: Integers) -> Integers:
     """The bits of a sum's position say which items make it."""
     parts = [values[at : at + _GROUP] for at in range(0, max(len(values), 1), _GROUP)]
     return all_sums([_BITS[: 2 ** len(part), : len(part)] @ part for part in reversed(parts)])
+
+
+def _sum_at(position: int, values: list[int]) -> int:
+    return sum(compress(values, (position >> at & 1 for at in range(len(values)))))
