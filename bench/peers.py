@@ -147,7 +147,7 @@ def numpy_halves(instance: Instance) -> Solver:
         return sums
 
     def subset_for(weights: np.ndarray, total: int) -> list[int]:
-        if len(weights) == 1:
+        if len(weights) <= 1:
             return [0] if total else []
         return best(weights, total)
 
