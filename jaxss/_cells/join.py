@@ -28,6 +28,7 @@ from jaxss._cells.slab import (
 
 MAX_MATCHES = 256
 
+_MAX_COMPARED = 4 * CAPACITY
 _SLOT_BITS = 16
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64
 
@@ -42,7 +43,7 @@ class Sweep(NamedTuple):
     matches: Array
     """Left value, right value, left value, ..."""
     crowded: Array
-    """The slab at `start` had too many values or matches."""
+    """The slab at `start` had too many values, matches or comparisons."""
 
 
 class _Chains(NamedTuple):
@@ -73,6 +74,11 @@ def join(left: Side, right: Side, settings: Array) -> Sweep:
     first slab `width` wide, and leaves early after `quota` steps or once it has enough matches.
     """
     return forms.native(_join)(left, right, settings)
+
+
+def _overloaded(haul: _Haul) -> Array:
+    """Under a wide gap, a whole cluster shares one key. A narrower slab parts it from the next."""
+    return (haul.found > MAX_MATCHES) | (haul.compared > _MAX_COMPARED)
 
 
 def _join(left_side: Side, right_side: Side, settings: Array) -> Sweep:
@@ -108,7 +114,7 @@ def _join(left_side: Side, right_side: Side, settings: Array) -> Sweep:
                     return get(chains.links, number - first), _Haul(found, matches, compared + 1)
 
                 def more(probe: tuple[Array, _Haul]) -> Array:
-                    return (probe[0] >= first) & (probe[1].found <= MAX_MATCHES)
+                    return (probe[0] >= first) & ~_overloaded(probe[1])
 
                 return lax.while_loop(more, compare, (get(chains.heads, slot(cell)), haul))[1]
 
@@ -118,7 +124,7 @@ def _join(left_side: Side, right_side: Side, settings: Array) -> Sweep:
             ys, lanes = read(right.values, chunk * CHUNK, CHUNK), jnp.arange(CHUNK)
             suspect = pick(chains.heads, slot(ys >> shift)) >= first
             suspect |= (ys - gap) >> shift != ys >> shift
-            suspect &= chunk * CHUNK + lanes < right.length
+            suspect &= (chunk * CHUNK + lanes < right.length) & (ys >= sweep.start)
 
             def visit(state: tuple[Array, _Haul]) -> tuple[Array, _Haul]:
                 lane = 63 - lax.clz(state[0])
@@ -129,11 +135,10 @@ def _join(left_side: Side, right_side: Side, settings: Array) -> Sweep:
             return lax.while_loop(lambda state: state[0] != 0, visit, (bits, haul))[1]
 
         chunks = (right.length + CHUNK - 1) // CHUNK
-        found, matches, compared = lax.fori_loop(
-            zero, chunks, sift, _Haul(sweep.found, sweep.matches, zero)
-        )
+        haul = lax.fori_loop(zero, chunks, sift, _Haul(sweep.found, sweep.matches, zero))
+        found, matches, compared = haul
         load = jnp.maximum(left.length, right.length)
-        crowded = (load >= CAPACITY) | (found > MAX_MATCHES)
+        crowded = (load >= CAPACITY) | _overloaded(haul)
         settled = ~crowded | (left.length == 0)
         sweep = Sweep(
             jnp.where(settled, jnp.maximum(end, left.following), sweep.start),

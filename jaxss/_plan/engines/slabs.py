@@ -16,12 +16,13 @@ from jaxss._budget import Cost, Meter
 from jaxss._integers import Mask, total_of
 from jaxss._plan.engines.goal import Goal, Unsuited
 from jaxss._plan.middle import slab_shape
-from jaxss._plan.middle.sum_list import SubsetSums, among, as_integers
+from jaxss._plan.middle.sum_list import SubsetSums, among, as_integers, nearest_pair
 
 if TYPE_CHECKING:
     from jaxss._plan.middle.slab_sweep import Half
 
 _MAX_FALSE_MATCHES = 20_000
+_FEW_MATCHES = 16
 
 
 def cost(goal: Goal) -> Cost:
@@ -46,7 +47,10 @@ def search(goal: Goal, meter: Meter) -> Iterator[Mask]:
     pending = deque(slab_sweep.stretches(left, right, goal.ideal >> shift, limit + 1))
     swept = false_matches = 0
     for stretch, (pairs, sweep) in slab_sweep.in_turn(pending, prepare):
-        for x, r in sorted(pairs.tolist(), key=sum, reverse=goal.upward):
+        found = sorted(pairs.tolist(), key=sum, reverse=goal.upward)
+        if len(found) > _FEW_MATCHES:
+            found.insert(0, _improved(left, right, found[0], goal.ideal >> shift, goal.upward))
+        for x, r in found:
             if not window()[0] <= x + r <= window()[1]:
                 continue
             for mask in (a | b for a in _masks(left, x) for b in _masks(right, r)):
@@ -63,6 +67,16 @@ def search(goal: Goal, meter: Meter) -> Iterator[Mask]:
             pending.appendleft(rest)
         swept += rest.start - stretch.start
         meter.tick(swept / (limit + 1))
+
+
+def _improved(left: "Half", right: "Half", pair: list[int], ideal: int, upward: bool) -> list[int]:
+    """Gives each side in turn its best partner. Without this leap, a sweep through a cluster of
+    sums would stop at every slab for a slightly better match."""
+    pair = pair.copy()
+    for side, half in enumerate((left, right)):
+        if best := nearest_pair(half.rows.sums, half.sums.sums, ideal - pair[1 - side], upward):
+            pair[side] = sum(best)
+    return pair
 
 
 def _masks(half: "Half", total: int) -> Iterator[Mask]:
