@@ -143,6 +143,12 @@ def narrow_band(n, rng):
     return Instance(uniform(rng, 10**7, 10**7 + 10**6 // n, n), 10**7 * (n // 3) + 7 * 10**6)
 
 
+def two_clusters(n, rng):
+    """Large values of two kinds, whose sums leave gaps."""
+    values = (rng.choice([4 * 10**11, 946_200_000_000], n) + uniform(rng, 0, 10**6, n)).tolist()
+    return Instance(values, 2 * sum(values) // 5 + 10**9)
+
+
 def repeats(n, rng):
     values = rng.choice(uniform(rng, 10**6, 10**7, 3), n).tolist()
     return Instance(values, sum(values) // 3)
@@ -170,8 +176,8 @@ FAMILIES: dict[Family, tuple[int, ...]] = {
     todd: (10, 30, 50),
     sparse_planted: (30, 40, 50, 60),
     sparse_half: (30, 40, 50, 60),
-    sparse_no_hit: (44, 50),
-    wide_128: (40,),
+    sparse_no_hit: (34, 44, 50),
+    wide_128: (28, 40),
     invoices: (30, 300, 2_000),
     invoices_size: (30, 300, 2_000),
     invoices_fewest: (30, 300, 2_000),
@@ -183,6 +189,7 @@ FAMILIES: dict[Family, tuple[int, ...]] = {
     with_size: (100, 10_000),
     few_with_cents: (100, 10_000),
     narrow_band: (100, 10_000),
+    two_clusters: (40, 150),
     repeats: (1_000,),
     near_zero: (100,),
     near_total: (100,),

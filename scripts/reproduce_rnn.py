@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxss import ops, rnn
-from jaxss._cells.intervals import Grid
-from jaxss._plan.trimming import with_item
+from jaxss._cells.grid import Grid
+from jaxss._plan.trimming.listed import with_item
 
 # fmt: off
 EXAMPLES = [

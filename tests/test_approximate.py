@@ -1,5 +1,6 @@
 """The repaired cell, behind `ops.approximate` and `solve(epsilon=)`."""
 
+import math
 import random
 from decimal import Decimal
 from fractions import Fraction
@@ -128,7 +129,8 @@ def route(request, monkeypatch):
     """As planned, or with the exact planner passed over and one scheme forced."""
     if request.param != "planned":
         monkeypatch.setattr(planner, "settle", lambda search, sizes: None)
-        monkeypatch.setattr(trimming, "SCHEMES", [getattr(trimming, request.param)])
+        setup = math.inf if request.param == "Listed" else -math.inf
+        monkeypatch.setattr(trimming, "_SHARE_OF_COMPILING", setup)
     return request.param
 
 

@@ -1,6 +1,7 @@
 """Each engine, attempt and bound, forced in turn and held against brute force."""
 
 import itertools
+import math
 import random
 
 import numpy as np
@@ -12,6 +13,7 @@ from jaxss._integers import integers
 from jaxss._plan import engines, few, planner, reduce, residues, sized
 from jaxss._plan.attempts import branch
 from jaxss._plan.attempts.core import try_core
+from jaxss._plan.attempts.gaps import try_gap
 from jaxss._plan.middle import sieve
 from jaxss._plan.search import Search
 from tests import oracle
@@ -111,6 +113,42 @@ def best_by_table(values, cap):
     return sums.bit_length() - 1
 
 
+def clustered(rng, count, centres, spread):
+    return [rng.choice(centres) + rng.randrange(spread) for _ in range(count)]
+
+
+def test_the_search_for_a_gap_ends_at_the_optimum():
+    rng, methods = random.Random(4), []
+    for _ in range(150):
+        centres = [rng.randint(1, 5000) for _ in range(rng.randint(1, 3))]
+        values = sorted(clustered(rng, rng.choice([6, 14, 40]), centres, rng.choice([2, 9, 300])))
+        cap = rng.randint(values[-1], sum(values) - 1)
+        search = Search(np.array(values), rng.choice([0, cap - 3, cap]), cap, Meter())
+        floor, best = search.floor, best_by_table(values, cap)
+        try_gap(search, 2, math.inf)
+        assert search.done
+        assert search.floor - 1 == best if best >= floor else search.mask is None
+        methods.append(search.meter.method)
+    assert methods.count("intervals") > 40
+
+
+@pytest.mark.parametrize("size", [None, 40])
+def test_a_target_between_clusters_of_sums_is_proved_among_many_large_values(size):
+    rng = random.Random(7)
+    small, large = (sorted(clustered(rng, 60, [centre], 10**6)) for centre in (2**39, 3**26))
+    target = 17 * 2**39 + 23 * 3**26 + 10**10
+    ranges = [
+        (sum(small[:a] + large[:b]), sum(small[60 - a :] + large[60 - b :]))
+        for a, b in itertools.product(range(61), repeat=2)
+        if size in (None, a + b)
+    ]
+    assert not any(least <= target <= most for least, most in ranges)
+    solution = jaxss.solve(small + large, target, mode="at_most", size=size)
+    assert solution.total == max(most for _, most in ranges if most < target)
+    assert solution.status == "optimal"
+    assert jaxss.solve(small + large, target, size=size).status == "infeasible"
+
+
 @pytest.mark.parametrize("attempts", [True, False])
 def test_many_items(attempts, request):
     if not attempts:
@@ -127,8 +165,9 @@ def test_many_items(attempts, request):
 def test_the_engines_that_meet_in_the_middle_agree_on_long_lists(bits, no_attempts, monkeypatch):
     rng = random.Random(bits)
     every = engines.ENGINES
-    for share in (0.1, 0.3, 0.5, 0.8):
-        values = [rng.getrandbits(bits) for _ in range(32)]
+    spreads = [2**bits] * 4 + [2 ** (bits - 12)] * 4
+    for share, spread in zip(2 * (0.1, 0.3, 0.5, 0.8), spreads, strict=True):
+        values = clustered(rng, 32, [2**bits // 7, 2**bits // 3], spread)
         totals = set()
         for name in ("slabs", "halves", "sifted"):
             monkeypatch.setattr(engines, "ENGINES", {name: every[name]})

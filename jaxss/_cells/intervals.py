@@ -17,33 +17,10 @@ from jax import Array, lax
 
 from jaxss._cells.buffers import entry, get, put, read, write, zeros
 from jaxss._cells.driver import Scan, scan_items, walk_back
+from jaxss._cells.grid import Grid
 from jaxss._cells.segments import Blocks
 
-MAX_CELLS = 2**26
 _BLOCK_CELLS = 1024
-
-
-class Grid(NamedTuple):
-    """Cells of `width` rooms each, from 0 to `target`. The fields are ints or scalar arrays."""
-
-    target: Any
-    width: Any
-
-    @classmethod
-    def of(cls, target: Any, cells: int) -> "Grid":
-        return cls(target, target // cells + 1)
-
-    @property
-    def slack(self) -> Any:
-        """A room up to max(width - 2, 0) is good enough: it is 0, or below target / cells."""
-        return (self.width - 2 + abs(self.width - 2)) // 2
-
-    def is_large(self, value: Any) -> Any:
-        """The cell takes only these. A greedy fill with smaller items is as good."""
-        return (value >= self.width) & (value <= self.target)
-
-    def cell(self, room: Array) -> Array:
-        return lax.div(room, self.width).astype(jnp.int32)
 
 
 class Ends(NamedTuple):
@@ -79,7 +56,7 @@ class Intervals:
         blank = zeros(grid.target, self.blocks.stride, self.dtype) + self.empty
         offset = lax.rem(grid.target, grid.width)
         ends = offset, grid.width - 1 - offset
-        return Ends(*(put(blank, grid.cell(grid.target), end.astype(self.dtype)) for end in ends))
+        return Ends(*(put(blank, _cell(grid, grid.target), end.astype(self.dtype)) for end in ends))
 
     def suffices(self, grid: Grid, ends: Ends) -> Array:
         return ends.low[0] <= grid.slack.astype(self.dtype)
@@ -87,7 +64,7 @@ class Intervals:
     def holds(self, grid: Grid, ends: Ends, room: Array, row: Array | None = None) -> Array:
         """Whether a state has this room. With a `row`, `ends` are shelves of states."""
         low, high = (
-            get(end, grid.cell(room)) if row is None else entry(end, row, grid.cell(room))
+            get(end, _cell(grid, room)) if row is None else entry(end, row, _cell(grid, room))
             for end in ends
         )
         offset = lax.rem(room, grid.width)
@@ -111,7 +88,7 @@ class Intervals:
 
         def first_cell(_: Array, value: Array, __: Ends, floor: Array) -> tuple[Array, Array]:
             floor -= jnp.where(grid.is_large(value), jnp.minimum(value, floor), 0)
-            return grid.cell(floor), floor
+            return _cell(grid, floor), floor
 
         scan = self._scan(
             grid, ends, values, lambda ends: self.suffices(grid, ends), first_cell, floor
@@ -126,7 +103,7 @@ class Intervals:
         Returns the room before the segment, the items taken, and `history`: scratch shelves with
         a row for each item.
         """
-        first, length = grid.cell(room), self.blocks.length
+        first, length = _cell(grid, room), self.blocks.length
 
         def remember(index: Array, _: Array, source: Ends, history: Ends) -> tuple[Array, Ends]:
             def copy(offset: Array, history: Ends) -> Ends:
@@ -141,7 +118,7 @@ class Intervals:
                     source,
                 )
 
-            return first, self.blocks.each(first, grid.cell(grid.target), copy, history)
+            return first, self.blocks.each(first, _cell(grid, grid.target), copy, history)
 
         scan = self._scan(
             grid, ends, values, lambda ends: self.holds(grid, ends, room), remember, history
@@ -169,7 +146,7 @@ class Intervals:
         """
 
         def jump(value: Array) -> Array:
-            return jnp.where(grid.is_large(value), grid.cell(value), self.blocks.cells)
+            return jnp.where(grid.is_large(value), _cell(grid, value), self.blocks.cells)
 
         def cell(index: Array, source: Ends, spare: Ends, extra: Any) -> tuple[Ends, Any]:
             value = jnp.where(reached(source), 0, get(values, index))
@@ -182,7 +159,7 @@ class Intervals:
                 return jax.tree.map(lambda end, new: write(end, offset, new), spare, block)
 
             # The spare buffer lacks the previous item too.
-            last = grid.cell(grid.target) - jnp.minimum(whole, jump(get(values, index - 1)))
+            last = _cell(grid, grid.target) - jnp.minimum(whole, jump(get(values, index - 1)))
             return self.blocks.each(first, last, add, spare), extra
 
         def finished(scan: Scan) -> Array:
@@ -209,3 +186,7 @@ class Intervals:
         highs = own.high, far.high - rest, part - 1 - far.low, near.high + part
         nearest = (reduce(jnp.minimum, candidates) for candidates in (lows, highs))
         return Ends(*(jnp.where(end < width, end, self.empty) for end in nearest))
+
+
+def _cell(grid: Grid, room: Array) -> Array:
+    return lax.div(room, grid.width).astype(jnp.int32)

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from jaxss._budget import Cost, Meter, OutOfTime, TooHardError
-from jaxss._cells.intervals import Grid
-from jaxss._integers import WORD_LIMIT, total_of
-from jaxss._plan import planner, reduce, trimming
+from jaxss._plan import planner, reduce
 from jaxss._plan.search import Search
+from jaxss._plan.trimming import Trimming
 
 ADVICE = "Pass a larger epsilon=, or time_limit= for the best subset found in that time."
 
@@ -45,7 +44,7 @@ def settle_roughly(search: Search, cells: int) -> None:
     if search.done or (search := reduce.normalised(search)).done:
         return
     meter = search.meter
-    cost = _cheapest(search, cells).cost
+    cost = Trimming(search, cells).cost
     seconds = max(cost.seconds, _FREE_SECONDS) if meter.allows(cost) else math.inf
     trial = _Trial(meter, seconds, lambda: is_close(search, cells), len(search.values))
     exact = Search(search.values, search.floor, search.cap, trial, None, search.offer, search.prove)
@@ -54,7 +53,7 @@ def settle_roughly(search: Search, cells: int) -> None:
     meter.method = trial.method
     if not is_close(search, cells):
         meter.tick()
-        _trim(search, cells)
+        Trimming(search, cells).run(ADVICE)
 
 
 class _Trial(Meter):
@@ -75,27 +74,3 @@ class _Trial(Meter):
             raise OutOfTime
         if self.spent + self.attempted >= self.free and self.close():
             raise OutOfTime
-
-
-def _cheapest(search: Search, cells: int) -> trimming.Scheme:
-    grid = Grid.of(search.cap, cells)
-    large = search.values[grid.is_large(search.values)]
-    if grid.target < WORD_LIMIT:
-        large = large.astype(np.int64)
-    schemes = [scheme(large, grid) for scheme in trimming.SCHEMES]
-    return min(schemes, key=lambda scheme: (not search.meter.allows(scheme.cost), scheme.cost))
-
-
-def _trim(search: Search, cells: int) -> None:
-    """The cell on the large items, and then as many of the small ones as fit."""
-    values, scheme = search.values, _cheapest(search, cells)
-    grid = scheme.grid
-    search.meter.charge(scheme.cost, ADVICE)
-    search.meter.method = "intervals"
-    mask = np.zeros(len(values), np.bool_)
-    mask[grid.is_large(values)] = trimming.best_subset(scheme, search.meter)
-    small = values < grid.width
-    mask[small] = np.cumsum(values[small]) <= grid.target - total_of(values, mask)
-    search.offer(mask)
-    if grid.target - total_of(values, mask) > grid.slack:
-        search.finish()

@@ -13,6 +13,7 @@ from jaxss._budget import TooHardError
 from jaxss._plan import few, reduce, residues
 from jaxss._plan.attempts import branch
 from jaxss._plan.attempts.core import try_core
+from jaxss._plan.attempts.gaps import try_gap
 from jaxss._plan.attempts.swaps import try_swaps
 from jaxss._plan.exact import ExactPlan
 from jaxss._plan.search import Search
@@ -195,10 +196,21 @@ def _escalate(
         if not search.done and seed % 3 == 0:
             nodes = seconds / branch.SECONDS_A_NODE / 2
             _attempt(search, "branch", branch.try_branching, nodes, size)
+            _try_gap(search, exact, effort, 4 * seconds)
         if search.done:
             return
         allowance, meter.attempted = allowance - 2 * seconds, meter.attempted + 2 * seconds
-    (exact if search.floor == floor else plan()).run()
+    _try_gap(
+        search, exact, effort, min(_ATTEMPTS_SHARE * exact.cost.seconds, _MAX_ATTEMPTS_SECONDS)
+    )
+    if not search.done:
+        (exact if search.floor == floor else plan()).run()
+
+
+def _try_gap(search: Search, exact: ExactPlan | SizedPlan, effort: int, seconds: float) -> None:
+    plain = (exact if isinstance(exact, ExactPlan) else exact.encoded).search
+    if not search.done and not plain.done and seconds > 3 * _attempt_seconds(0):
+        _attempt(plain, "intervals", try_gap, max(effort - 6, _FIRST_CORE), seconds)
 
 
 def _attempt_seconds(effort: int) -> float:

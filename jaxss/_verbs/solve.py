@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxss._budget import Meter, OutOfTime, TooHardError, checked_limit
 from jaxss._integers import Mask, total_of
-from jaxss._plan import planner
+from jaxss._plan import approximate, planner
 from jaxss._plan.search import Search
 from jaxss._problem.question import Question, Size, pose
 
@@ -102,8 +102,6 @@ def answer(question: Question, meter: Meter, fewest: bool = False) -> Solution:
 
 
 def _approximate_answer(question: Question, meter: Meter, epsilon: float) -> Solution:
-    from jaxss._plan import approximate
-
     values, cells = question.amounts.units, approximate.cells_for(epsilon)
     if values.min(initial=0) < 0:
         position = int((values < 0).argmax())

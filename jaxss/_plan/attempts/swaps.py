@@ -45,6 +45,19 @@ def try_swaps(search: Search, size: int, effort: int, seed: int = 0) -> None:
         _try_places(search, chosen, edges, widths, min(effort / 2 + 1, most_bits))
 
 
+def try_neighbours(search: Search, start: Mask, effort: int) -> None:
+    """Swaps the items of a subset for others of about their size. The values ascend."""
+    taken, unpaired, pairs = start.tolist(), [0], []
+    for item in range(1, len(taken)):
+        if unpaired and taken[unpaired[-1]] != taken[item]:
+            pairs.append((item, unpaired.pop()) if taken[item] else (unpaired.pop(), item))
+        else:
+            unpaired.append(item)
+    if pairs:
+        here, there = np.array(pairs).T
+        _try_pairs(search, start, here, there, effort, 0)
+
+
 def _try_pairs(
     search: Search, start: Mask, here: Integers, there: Integers, effort: int, seed: int
 ) -> None:

@@ -12,7 +12,8 @@ _MAX_BITS = 2**30
 def cost(goal: Goal) -> Cost:
     if goal.high > _MAX_BITS or (bits := goal.swept_bits()) > _MAX_BITS:
         return IMPOSSIBLE
-    seconds = 3e-7 * len(goal.values) + 4e-11 * bits
+    # The allocator gives a long history fresh pages.
+    seconds = 3e-7 * len(goal.values) + (4e-11 if bits < 2**28 else 9e-11) * bits
     return Cost(seconds, bits / 7, seconds)
 
 

@@ -2,7 +2,6 @@
 the lists fit in the cache."""
 
 from collections.abc import Iterator
-from itertools import compress
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from jaxss._plan.middle.sieve import all_sums, best_pair, with_partners
 from jaxss._plan.middle.slab_shape import leading_bits
 
 _MAX_ITEMS = 39
-_MAX_WIDE_SUMS = 2**11
+_MAX_WIDE_SUMS = 2**16
 _GROUP = 6
 _BITS = (np.arange(2**_GROUP)[:, None] >> np.arange(_GROUP)) & 1
 
@@ -46,15 +45,11 @@ def _best_wide_pair(values: list[int], low: int, high: int) -> tuple[int, int] |
     least, most = low >> shift, high >> shift
     if sure_to_fit := best_pair(left, right, least, most - slack - 1):
         least = int(left[sure_to_fit[0]] + right[sure_to_fit[1]])
-    sides = [side.tolist() for side in with_partners(left, right, least - slack, most)]
+    sides = with_partners(left, right, least - slack, most)
     if sum(map(len, sides)) > _MAX_WIDE_SUMS:
         raise Unsuited
-    in_full = [
-        np.array([_sum_at(position, values[parity::2]) for position in side], object)
-        for parity, side in enumerate(sides)
-    ]
-    pair = best_pair(in_full[0], in_full[1], low, high)
-    return pair and (sides[0][pair[0]], sides[1][pair[1]])
+    pair = best_pair(_sums_at(sides[0], values[::2]), _sums_at(sides[1], values[1::2]), low, high)
+    return pair and (int(sides[0][pair[0]]), int(sides[1][pair[1]]))
 
 
 def _lists(values: Integers) -> tuple[Integers, Integers]:
@@ -67,5 +62,8 @@ def _subset_sums(values: Integers) -> Integers:
     return all_sums([_BITS[: 2 ** len(part), : len(part)] @ part for part in reversed(parts)])
 
 
-def _sum_at(position: int, values: list[int]) -> int:
-    return sum(compress(values, (position >> at & 1 for at in range(len(values)))))
+def _sums_at(positions: Integers, values: list[int]) -> Integers:
+    """Those entries of `_subset_sums`, as Python ints, without making the others."""
+    cut = len(values) // 2
+    lower, upper = (_subset_sums(np.array(part, object)) for part in (values[:cut], values[cut:]))
+    return lower[positions & (1 << cut) - 1] + upper[positions >> cut]

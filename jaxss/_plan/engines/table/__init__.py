@@ -7,7 +7,7 @@ from jaxss._host import bucket, setup_seconds
 from jaxss._integers import Mask
 from jaxss._plan.engines.goal import Goal
 
-_SECONDS_A_BIT = 1.5e-11
+_SECONDS_A_BIT = 1e-11
 _SECONDS_A_CALL = 0.1
 
 
@@ -16,9 +16,9 @@ def cost(goal: Goal) -> Cost:
         return IMPOSSIBLE
     items, capacity = _shape(goal)
     memory = (items.bit_length() + 2) * capacity / 8
-    clearing = 5e-10 * memory
+    clearing = 3e-10 * memory
     seconds = setup_seconds(0.01) + clearing + _SECONDS_A_BIT * goal.swept_bits()
-    return Cost(seconds, memory, longest_step=clearing / 2)
+    return Cost(seconds, memory, longest_step=clearing)
 
 
 def search(goal: Goal, meter: Meter) -> Iterator[Mask]:

@@ -1,0 +1,66 @@
+"""The cell on a NumPy list, which is short where the sums are few or lie in clusters."""
+
+import math
+
+import numpy as np
+
+from jaxss._budget import Cost
+from jaxss._cells.grid import Grid
+from jaxss._integers import Integers, Mask
+
+
+def with_item(rooms: Integers, value: int, width: int) -> Integers:
+    """The cell on an ascending list: it keeps the first and the last room of each interval."""
+    rooms = np.concatenate([rooms[rooms.searchsorted(value) :] - value, rooms])
+    rooms.sort(kind="stable")
+    cells = rooms // width
+    at_an_end = np.ones(len(rooms), np.bool_)
+    at_an_end[1:-1] = cells[:-2] != cells[2:]
+    return rooms[at_an_end]
+
+
+class Listed:
+    """A state is the ascending list of its rooms. Suits few items, and values beyond 64 bits."""
+
+    def __init__(self, values: Integers, grid: Grid) -> None:
+        self.values, self.grid = values, grid
+        self.length = math.isqrt(len(values)) + 1
+
+    @property
+    def cost(self) -> Cost:
+        count = len(self.values)
+        rooms = float(min(2 * self.grid.cells, 2 ** min(count, 200)))
+        digits = self.grid.target.bit_length() / 30
+        seconds, size = (
+            (2e-7 + 2e-8 * digits, 40 + 4 * digits) if self.values.dtype == object else (1.5e-8, 8)
+        )
+        doubling = min(count, int(rooms).bit_length() - 1)
+        return Cost(
+            1.2e-5 * count + seconds * rooms * (count - doubling + 2),
+            size * rooms * min(2 * self.length + 8, count - doubling + 10),
+        )
+
+    def begin(self) -> Integers:
+        return np.array([self.grid.target], self.values.dtype)
+
+    def advance(self, rooms: Integers, values: Integers) -> tuple[Integers, int]:
+        for value in values.tolist():
+            if rooms[0] > self.grid.slack:
+                rooms = with_item(rooms, value, self.grid.width)
+        return rooms, int(rooms[0])
+
+    def retrace(self, rooms: Integers, values: Integers, room: int) -> tuple[int, Mask]:
+        history: list[Integers] = []
+        while not _holds(rooms, room):
+            history.append(rooms)
+            rooms = with_item(rooms, values[len(history) - 1], self.grid.width)
+        mask = np.zeros(len(values), np.bool_)
+        for index in reversed(range(len(history))):
+            if not _holds(history[index], room):
+                mask[index], room = True, room + int(values[index])
+        return room, mask
+
+
+def _holds(rooms: Integers, room: int) -> bool:
+    """The last room is the target, so the search stays inside the list."""
+    return bool(rooms[rooms.searchsorted(room)] == room)
