@@ -1,40 +1,31 @@
 """Matches drawn uniformly and independently."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from jaxss._budget import Cost, Meter
 from jaxss._integers import Mask
-from jaxss._plan.counting import choice, engines, tally
+from jaxss._plan.counting import choice, engines, proposals, tally
 from jaxss._plan.counting.choice import Step
 from jaxss._plan.counting.engines.job import NOTHING_MATCHES, batch_rows
+from jaxss._plan.counting.proposals import SECONDS_AN_ENTRY, Proposal
 from jaxss._plan.counting.tally import Demand
 from jaxss._problem.question import Question
 
 ADVICE = "Pass size= if few items are involved, or decimals= to round; subsets() lists matches."
 
-_SECONDS_AN_ENTRY = 3e-8
 _AT_ONCE_SECONDS = 0.02
 _PILOT_SHARE = 0.1
 _MAX_PILOT_SECONDS = 1.0
 _CONVINCING_HITS = 4
 
 
-class _Proposal(NamedTuple):
-    """Draws uniformly from a set of subsets that holds all of the matches."""
-
-    draw: Callable[[int], Mask]
-    seconds_a_call: float
-    seconds_a_row: float
-
-
 def sample_of(question: Question, meter: Meter, num: int, rng: np.random.Generator) -> Mask:
     demand = Demand.of(question)
     entries = num * (len(demand.values) + 32)
-    meter.charge(Cost(_SECONDS_AN_ENTRY * entries, 4 * entries), "Draw fewer samples at a time.")
+    meter.charge(Cost(SECONDS_AN_ENTRY * entries, 4 * entries), "Draw fewer samples at a time.")
     plans = ([choice.step_for(form, "sample", meter)] for form in choice.forms(demand))
     step = choice.cheapest(plans, meter)[0]
     seconds = step.cost.seconds if meter.allows(step.cost) else meter.work - meter.spent
@@ -57,48 +48,42 @@ def _draw(step: Step, meter: Meter, rng: np.random.Generator, num: int) -> Mask:
     return form.lift(masks, rng.integers(2, size=(num, len(form.free)), dtype=np.bool_))
 
 
-def _proposals(demand: Demand, meter: Meter, rng: np.random.Generator) -> Iterator[_Proposal]:
-    """Subsets with any sum, and then, if sizes matter, matches of any size."""
-    items, sizes = len(demand.values), np.arange(demand.sizes.start, demand.sizes.stop)
+def _proposals(demand: Demand, meter: Meter, rng: np.random.Generator) -> Iterator[Proposal]:
+    """Subsets drawn directly, and then, if sizes matter, matches of any size."""
     if demand.any_size:
-        a_row = (items + 32) * (4e-8 if demand.values.dtype == object else 2e-9)
-        yield _Proposal(lambda rows: rng.integers(2, size=(rows, items), dtype=np.bool_), 0, a_row)
+        yield proposals.any_subset(demand, rng)
         return
-    # The log of each binomial coefficient, less that of the first.
-    logs = np.append(0, np.log((items - sizes[:-1]) / sizes[1:]).cumsum())
-    chances = np.exp(logs - logs.max())
-
-    def of_allowed_sizes(rows: int) -> Mask:
-        drawn = rng.choice(sizes, (rows, 1), p=chances / chances.sum())
-        return rng.permuted(np.arange(items)[None] < drawn, axis=1)
-
-    a_row = (items + 32) * _SECONDS_AN_ENTRY
-    yield _Proposal(of_allowed_sizes, 0, a_row)
+    direct = proposals.completed if proposals.has_few_items(demand) else proposals.of_allowed_sizes
+    yield direct(demand, rng)
     if meter.allows((step := choice.step_for(tally.unsized(*demand[:3]), "sample", meter)).cost):
-        yield _Proposal(partial(_draw, step, meter, rng), step.cost.seconds, a_row)
+        items = len(demand.values)
+        a_try = (items + 32) * SECONDS_AN_ENTRY
+        yield Proposal(
+            partial(_draw, step, meter, rng), step.cost.seconds, a_try, batch_rows(items)
+        )
 
 
 def _by_rejection(
-    demand: Demand, proposal: _Proposal, num: int, seconds: float, meter: Meter
+    demand: Demand, proposal: Proposal, num: int, seconds: float, meter: Meter
 ) -> Mask | None:
     """Keeps the draws that match, unless it looks as if that will take over `seconds`."""
     values, low, high, sizes = demand
     pilot = proposal.seconds_a_call + min(_PILOT_SHARE * seconds, _MAX_PILOT_SECONDS)
     kept: list[Mask] = []
-    hits, spent, rows = 0, 0.0, num + 64
+    hits, spent, tries = 0, 0.0, num + 64
     while hits < max(num, 1):
-        rows = min(rows, batch_rows(len(values)) // (1 if proposal.seconds_a_call else 16) + 1)
+        tries = min(tries, proposal.most_tries)
         promising = hits >= _CONVINCING_HITS and spent * num / hits < seconds
-        spent += (batch := proposal.seconds_a_call + rows * proposal.seconds_a_row)
+        spent += (batch := proposal.seconds_a_call + tries * proposal.seconds_a_try)
         if spent > (seconds if promising or not kept else min(pilot, seconds)):
             return None
         meter.charge(Cost(batch), ADVICE)
-        masks = proposal.draw(rows)
+        masks = proposal.draw(tries)
         totals, counts = masks.astype(values.dtype) @ values, masks.sum(axis=1)
         fitting = (
             (low <= totals) & (totals <= high) & (sizes.start <= counts) & (counts < sizes.stop)
         )
         kept.append(masks[fitting])
-        hits, rows = hits + len(kept[-1]), 2 * rows
+        hits, tries = hits + len(kept[-1]), 2 * tries
         meter.tick(min(hits / max(num, 1), 1))
     return np.concatenate(kept)[:num]
