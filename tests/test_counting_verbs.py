@@ -99,6 +99,15 @@ def test_samples_repeat_by_seed_and_pass_the_range_of_a_float():
     assert np.allclose(first.reshape(-1, 3).mean(axis=0), shares.astype(float), atol=0.02)
 
 
+def test_rare_matches_among_repeated_large_values_are_sampled():
+    values = [3**power for power in range(20, 36, 2) for _ in range(7)]
+    takes = [3, 2, 4, 0, 5, 3, 1, 2]
+    target = sum(taken * value for taken, value in zip(takes, values[::7], strict=True))
+    drawn = jaxss.sample(values, target, 50)
+    assert (drawn.reshape(50, 8, 7).sum(axis=2) == takes).all()
+    assert len({row.tobytes() for row in drawn}) == 50
+
+
 def test_a_wide_question_is_sampled_where_it_cannot_be_counted():
     values = random_values(200, 50)
     assert (

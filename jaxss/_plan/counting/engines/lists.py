@@ -20,11 +20,9 @@ _MAX_STEP_SECONDS = 3.0
 
 
 def cost(tally: Tally, job: Job) -> Cost:
-    values, copies = _grouped(tally, job in ("count", "inclusion"))
+    values, copies, sides = _grouped(tally, job in ("count", "inclusion"))
     least, most = _takes(tally, values, copies)
-    halves = [
-        cost_of_list(tally, *(x[h::2] for x in (values, copies, most - least))) for h in (0, 1)
-    ]
+    halves = [cost_of_list(tally, values[at], copies[at], (most - least)[at]) for at in sides]
     (seconds, length, entries), (more_seconds, more_length, more_entries) = halves
     passes = 3 if job == "inclusion" else 1
     joins = len(tally.sizes) * (2e-5 + (length + more_length) * 2e-8 * _slowness(tally))
@@ -42,7 +40,9 @@ def cost_of_list(
     cells = min(tally.high, int(values @ copies), 2**99) + 1
     bits = min(tally.bits_among(values.repeat(copies)), math.log2(cells * tally.rows))
     options = spans[::-1] + 1.0
-    grown = np.log2(options)
+    # The k-th item of a value takes its multiples from k to k + 1.
+    earlier = (values.searchsorted(values, "right") - 1 - np.arange(len(values)))[::-1]
+    grown = np.log2((earlier + options) / (earlier + 1))
     before = np.exp2(np.minimum(grown.cumsum() - grown, bits))
     made = before * options
     each = 3e-8 * _slowness(tally)
@@ -69,7 +69,7 @@ def inclusion(tally: Tally, meter: Meter) -> tuple[int, Integers]:
     held = np.empty(len(halves.copies), object)
     for parity, own in enumerate(halves.lists):
         partners = halves.partners(own, halves.lists[1 - parity])
-        held[parity::2] = own.held(partners)[::-1]
+        held[halves.sides[parity]] = own.held(partners)[::-1]
     return int(partners @ own.counts), held.repeat(halves.copies)
 
 
@@ -102,8 +102,10 @@ def spectrum_cost(tally: Tally) -> Cost:
 class _Halves:
     def __init__(self, tally: Tally, meter: Meter, grouped: bool, history: bool = True) -> None:
         self.tally, self.meter = tally, meter
-        values, self.copies = _grouped(tally, grouped)
-        self.lists = [_list(tally, values[h::2], self.copies[h::2], meter, history) for h in (0, 1)]
+        values, self.copies, self.sides = _grouped(tally, grouped)
+        self.lists = [
+            _list(tally, values[at], self.copies[at], meter, history) for at in self.sides
+        ]
 
     def ranges(self, own: CountedSums, other: CountedSums) -> Iterator[tuple[Integers, Integers]]:
         """For each band and each own sum, the first and the last rank of its partners, plus one."""
@@ -123,7 +125,7 @@ class _Ranked:
 
     def __init__(self, tally: Tally, meter: Meter) -> None:
         halves = _Halves(tally, meter, grouped=False)
-        self.left, self.right = halves.lists
+        (self.left, self.right), self.sides = halves.lists, halves.sides
         firsts, stops = map(np.stack, zip(*halves.ranges(self.left, self.right), strict=True))
         bands, self.entries = (stops > firsts).nonzero()
         self.firsts = firsts[bands, self.entries]
@@ -140,9 +142,9 @@ class _Ranked:
         partner = self.firsts[block] + ranks // ways
         at = self.right_starts.searchsorted(partner, "right") - 1
         masks = np.empty((len(ranks), self.items), np.bool_)
-        masks[:, 0::2] = self.left.masks(self.left.sums[entries], ranks % ways)[:, ::-1]
+        masks[:, self.sides[0]] = self.left.masks(self.left.sums[entries], ranks % ways)[:, ::-1]
         within = partner - self.right_starts[at]
-        masks[:, 1::2] = self.right.masks(self.right.sums[at], within)[:, ::-1]
+        masks[:, self.sides[1]] = self.right.masks(self.right.sums[at], within)[:, ::-1]
         return masks
 
 
@@ -165,8 +167,14 @@ def _list(
     )
 
 
-def _grouped(tally: Tally, grouped: bool) -> tuple[Integers, Integers]:
-    return runs_of(tally.values) if grouped else (tally.values, np.ones(len(tally.values), int))
+def _grouped(tally: Tally, grouped: bool) -> tuple[Integers, Integers, tuple[Mask, Mask]]:
+    """Values, their copies, and which go to each half. Equal ones stay together, as their sums
+    then coincide."""
+    values, copies = runs_of(tally.values)
+    odd = np.arange(len(values)) % 2 == 1
+    if not grouped:
+        values, copies, odd = tally.values, np.ones(len(tally.values), int), odd.repeat(copies)
+    return values, copies, (~odd, odd)
 
 
 def _takes(tally: Tally, values: Integers, copies: Integers) -> tuple[Integers, Integers]:
