@@ -83,6 +83,11 @@ def sparse_no_hit(n, rng):
     return Instance(values, sum(values) // 2)
 
 
+def sparse_third(n, rng):
+    values = uniform(rng, 2 ** (n + 1), 2 ** (n + 3), n)
+    return Instance(values, sum(values) // 3)
+
+
 def wide_128(n, rng):
     values = uniform(rng, 1, 2**128, n)
     return Instance(values, sum(values) // 2)
@@ -176,7 +181,8 @@ FAMILIES: dict[Family, tuple[int, ...]] = {
     todd: (10, 30, 50),
     sparse_planted: (30, 40, 50, 60),
     sparse_half: (30, 40, 50, 60),
-    sparse_no_hit: (34, 44, 50),
+    sparse_no_hit: (44, 50),
+    sparse_third: (33, 43),
     wide_128: (28, 40),
     invoices: (30, 300, 2_000),
     invoices_size: (30, 300, 2_000),

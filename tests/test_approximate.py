@@ -184,6 +184,13 @@ def test_solve_keeps_to_its_limits():
     assert (found.status, found.total < found.bound) == ("limit", True)
 
 
+def test_a_time_limit_replaces_the_refusal_of_a_table_that_is_too_large():
+    rng = random.Random(3)
+    values = [rng.getrandbits(200) for _ in range(200)]
+    found = jaxss.solve(values, sum(values) // 2, mode="at_most", epsilon=1e-40, time_limit=0.2)
+    assert found.status == "limit"
+
+
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [

@@ -33,9 +33,16 @@ def cubes(n, rng):
     return Instance(values, sum(values) // 2)
 
 
-def sparse_third(n, rng):
-    values = uniform(rng, 2 ** (n + 1), 2 ** (n + 3), n)
-    return Instance(values, sum(values) // 3)
+def sparse_bell(n, rng):
+    values = np.ceil(np.abs(rng.normal(3, 1, n)) * 2**n).astype(int).tolist()
+    return Instance(values, 4 * sum(values) // 7)
+
+
+def castings(n, rng):
+    """Three parts, each weighed to the microgram, to load a crate."""
+    nominal = rng.choice([2_400, 7_150, 18_900], n)
+    values = np.ceil(10**6 * rng.normal(nominal, 0.05)).astype(int).tolist()
+    return Instance(values, 3 * sum(values) // 8)
 
 
 def payroll(n, rng):
@@ -55,7 +62,8 @@ CASES = cases(
         price_list: (170, 7_000),
         descending: (650, 250_000),
         cubes: (90, 4_000),
-        sparse_third: (33, 43),
+        sparse_bell: (35, 45),
+        castings: (38, 95),
         payroll: (55, 800),
         card_payments: (120, 5_000),
     }

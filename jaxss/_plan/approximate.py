@@ -62,7 +62,7 @@ class _Trial(Meter):
     def __init__(self, meter: Meter, seconds: float, close: Callable[[], bool], items: int) -> None:
         vars(self).update(vars(meter))
         self.work = min(self.work, self.spent + seconds)
-        self.close = close
+        self.most_attempted, self.close = _ATTEMPTS_SHARE * self.work, close
         self.free = _FREE_SECONDS if items <= _FREE_ITEMS else 0
 
     def allows(self, cost: Cost) -> bool:
@@ -70,7 +70,7 @@ class _Trial(Meter):
 
     def tick(self, done: float | None = None) -> None:
         super().tick(done)
-        if self.attempted > _ATTEMPTS_SHARE * self.work:
+        if self.attempted > self.most_attempted:
             raise OutOfTime
         if self.spent + self.attempted >= self.free and self.close():
             raise OutOfTime

@@ -34,8 +34,8 @@ class Compiled:
         count, table = len(self.values), self.table
         row = 2 * table.dtype.itemsize
         memory = row * table.blocks.stride * (count // self.length + self.length + 5)
-        sweeps = count * (4e-7 + 7e-11 * row * self.grid.cells)
-        return Cost(5e-10 * memory + sweeps, memory)
+        clearing, an_item = 5e-10 * memory, 4e-7 + 7e-11 * row * self.grid.cells
+        return Cost(clearing + count * an_item, memory, clearing / 2 + self.length * an_item)
 
     @jax.enable_x64(True)
     def begin(self) -> Ends:

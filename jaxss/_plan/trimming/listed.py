@@ -38,6 +38,7 @@ class Listed:
         return Cost(
             1.2e-5 * count + seconds * rooms * (count - doubling + 2),
             size * rooms * min(2 * self.length + 8, count - doubling + 10),
+            longest_step=seconds * rooms * self.length / 2,
         )
 
     def begin(self) -> Integers:
