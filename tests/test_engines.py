@@ -11,9 +11,8 @@ import jaxss
 from jaxss._budget import IMPOSSIBLE, Cost, Meter
 from jaxss._integers import integers
 from jaxss._plan import engines, few, planner, reduce, residues, sized
-from jaxss._plan.attempts import branch
+from jaxss._plan.attempts import branch, gaps
 from jaxss._plan.attempts.core import try_core
-from jaxss._plan.attempts.gaps import try_gap
 from jaxss._plan.middle import sieve
 from jaxss._plan.search import Search
 from tests import oracle
@@ -117,7 +116,9 @@ def clustered(rng, count, centres, spread):
     return [rng.choice(centres) + rng.randrange(spread) for _ in range(count)]
 
 
-def test_the_search_for_a_gap_ends_at_the_optimum():
+@pytest.mark.parametrize("bet", [1e-6, 1])
+def test_the_search_for_a_gap_ends_at_the_optimum(bet, monkeypatch):
+    monkeypatch.setattr(gaps, "_LARGEST_BET", bet)
     rng, methods = random.Random(4), []
     for _ in range(150):
         centres = [rng.randint(1, 5000) for _ in range(rng.randint(1, 3))]
@@ -125,7 +126,7 @@ def test_the_search_for_a_gap_ends_at_the_optimum():
         cap = rng.randint(values[-1], sum(values) - 1)
         search = Search(np.array(values), rng.choice([0, cap - 3, cap]), cap, Meter())
         floor, best = search.floor, best_by_table(values, cap)
-        try_gap(search, 2, math.inf)
+        gaps.try_gap(search, 2, math.inf)
         assert search.done
         assert search.floor - 1 == best if best >= floor else search.mask is None
         methods.append(search.meter.method)

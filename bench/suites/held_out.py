@@ -38,11 +38,11 @@ def sparse_bell(n, rng):
     return Instance(values, 4 * sum(values) // 7)
 
 
-def castings(n, rng):
-    """Three parts, each weighed to the microgram, to load a crate."""
-    nominal = rng.choice([2_400, 7_150, 18_900], n)
-    values = np.ceil(10**6 * rng.normal(nominal, 0.05)).astype(int).tolist()
-    return Instance(values, 3 * sum(values) // 8)
+def recordings(n, rng):
+    """The bytes of files of three set lengths, each with a header of its own, to fill a disk."""
+    minutes = rng.choice([7, 25, 52], n)
+    values = (minutes * 317_520_000 + rng.geometric(1e-4, n)).tolist()
+    return Instance(values, 5 * sum(values) // 9)
 
 
 def payroll(n, rng):
@@ -63,7 +63,7 @@ CASES = cases(
         descending: (650, 250_000),
         cubes: (90, 4_000),
         sparse_bell: (35, 45),
-        castings: (38, 95),
+        recordings: (42, 110),
         payroll: (55, 800),
         card_payments: (120, 5_000),
     }

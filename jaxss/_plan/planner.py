@@ -23,6 +23,7 @@ _FIRST_CORE = 20
 _LARGEST_CORE = 54
 _ATTEMPTS_SHARE = 0.2
 _MAX_ATTEMPTS_SECONDS = 3.0
+_FIRST_GAP_SECONDS = 0.05
 _FEW_SIZES = 3
 _PLANNING_SECONDS_AN_ITEM = 4e-7
 
@@ -196,7 +197,7 @@ def _escalate(
         if not search.done and seed % 3 == 0:
             nodes = seconds / branch.SECONDS_A_NODE / 2
             _attempt(search, "branch", branch.try_branching, nodes, size)
-            _try_gap(search, exact, effort, 4 * seconds)
+            _try_gap(search, exact, effort, max(4 * seconds, min(allowance, _FIRST_GAP_SECONDS)))
         if search.done:
             return
         allowance, meter.attempted = allowance - 2 * seconds, meter.attempted + 2 * seconds

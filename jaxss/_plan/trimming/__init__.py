@@ -3,6 +3,7 @@
 Rounding large values to fit a word would lose subsets that only just fit, so no digit is dropped.
 """
 
+import math
 from typing import Any, Protocol
 
 import numpy as np
@@ -38,15 +39,16 @@ class Scheme(Protocol):
 class Trimming:
     """The cheapest way to come within 1/`cells` of the cap of a normalised search.
 
-    Where no subset comes that close, it finds the best one, and so settles the search.
+    Where no subset comes that close, it finds the best one, and so settles the search. With
+    `seconds`, it bets on a short list, and may raise `Overgrown`.
     """
 
-    def __init__(self, search: Search, cells: int) -> None:
+    def __init__(self, search: Search, cells: int, seconds: float = math.inf) -> None:
         self.search, self.grid = search, Grid.of(search.cap, cells)
         large = search.values[self.grid.is_large(search.values)]
         if search.cap < WORD_LIMIT:
             large = large.astype(np.int64)
-        self.scheme: Scheme = Listed(large, self.grid)
+        self.scheme: Scheme = Listed(large, self.grid, seconds)
         self.cost = self.scheme.cost
 
         def rank(cost: Cost) -> tuple[bool, Cost]:
@@ -54,7 +56,7 @@ class Trimming:
 
         # Even the kernel's estimate takes an import of JAX.
         setup = Cost(setup_seconds(_SHARE_OF_COMPILING))
-        suited = large.dtype != object and self.grid.cells <= MAX_CELLS
+        suited = math.isinf(seconds) and large.dtype != object and self.grid.cells <= MAX_CELLS
         if suited and search.meter.allows(setup) and rank(setup) < rank(self.cost):
             from jaxss._plan.trimming.compiled import Compiled
 

@@ -19,21 +19,29 @@ def with_item(rooms: Integers, value: int, width: int) -> Integers:
     return rooms[at_an_end]
 
 
-class Listed:
-    """A state is the ascending list of its rooms. Suits few items, and values beyond 64 bits."""
+class Overgrown(Exception):
+    """A list that was expected to stay short has not."""
 
-    def __init__(self, values: Integers, grid: Grid) -> None:
+
+class Listed:
+    """A state is the ascending list of its rooms. Suits few items, and values beyond 64 bits.
+
+    It gives up at a length that would take over `seconds` for all of the items.
+    """
+
+    def __init__(self, values: Integers, grid: Grid, seconds: float = math.inf) -> None:
         self.values, self.grid = values, grid
         self.length = math.isqrt(len(values)) + 1
+        digits, wide = grid.target.bit_length() / 30, values.dtype == object
+        self.seconds_a_room = 2e-7 + 2e-8 * digits if wide else 1.5e-8
+        self.bytes_a_room = 40 + 4 * digits if wide else 8
+        self.most_rooms = seconds / self.seconds_a_room / max(len(values), 1)
 
     @property
     def cost(self) -> Cost:
         count = len(self.values)
-        rooms = float(min(2 * self.grid.cells, 2 ** min(count, 200)))
-        digits = self.grid.target.bit_length() / 30
-        seconds, size = (
-            (2e-7 + 2e-8 * digits, 40 + 4 * digits) if self.values.dtype == object else (1.5e-8, 8)
-        )
+        rooms = float(min(2 * self.grid.cells, 2 ** min(count, 200), self.most_rooms + 1))
+        seconds, size = self.seconds_a_room, self.bytes_a_room
         doubling = min(count, int(rooms).bit_length() - 1)
         return Cost(
             1.2e-5 * count + seconds * rooms * (count - doubling + 2),
@@ -48,6 +56,8 @@ class Listed:
         for value in values.tolist():
             if rooms[0] > self.grid.slack:
                 rooms = with_item(rooms, value, self.grid.width)
+            if len(rooms) > self.most_rooms:
+                raise Overgrown
         return rooms, int(rooms[0])
 
     def retrace(self, rooms: Integers, values: Integers, room: int) -> tuple[int, Mask]:
