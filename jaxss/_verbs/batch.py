@@ -85,7 +85,7 @@ def _solve_small(bulk: Bulk, mode: str) -> tuple[Mask, Mask, NDArray[np.int64], 
         possible = small & (cap >= 0) & ~(found & (total == targets))
         chosen = largest_sums(sizes, np.where(possible, np.minimum(cap, span), 0))
         chosen = (~chosen & (sizes > 0) if left_out else chosen) ^ negative
-        sums = np.einsum("ij,ij->i", units, chosen)
+        sums: NDArray[np.int64] = np.einsum("ij,ij->i", units, chosen)
         better = possible & (~found | (np.abs(sums - targets) < np.abs(total - targets)))
         better &= sums >= targets if left_out else sums <= targets
         if mode == "exact":

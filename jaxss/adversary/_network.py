@@ -72,7 +72,10 @@ class Network(nn.Module):
             # At the start of the next step, the look-up would keep the gates from being vectorised.
             return (hidden, looked_up(number, next_tick)), (hidden, number)
 
-        start = jnp.zeros((len(first), HIDDEN), jnp.float32), looked_up(first, self.ticks[0])
+        start = (
+            jnp.zeros((len(first), HIDDEN), jnp.float32),
+            looked_up(first, jnp.asarray(self.ticks[0])),
+        )
         steps = draws, forced, self._mask(), jnp.roll(self.ticks, -1, 0)
         hiddens, numbers = lax.scan(step, start, steps)[1]
         numbers = jnp.clip(numbers, *self.ends)

@@ -82,7 +82,8 @@ def _integral(
     rows = 1 + np.count_nonzero(np.diff(j))
     meter.charge(Cost(_TERM_SECONDS * (len(j) + rows * len(window.sizes))), "")
     found, by_series = characteristic(window, j, m, depth, share / 10, meter)
-    j, m, found = (column[found != 0] for column in (j, m, found))
+    live = found != 0
+    j, m, found = j[live], m[live], found[live]
     terms, moduli = window.terms(j, m) * found, np.abs(found)
     phases = window.omega * j * dot(tilt.copies * tilt.chance, np.abs(tilt.x))
     rounding = 1e-15 * dot(np.abs(terms), tilt.copies.sum() ** 0.5 + phases)

@@ -55,7 +55,7 @@ def live_points(window: Window, last: int, depth: float, meter: Meter) -> tuple[
     assert cells is not None
     if not tilt.box.sized:
         return cells, np.zeros_like(cells)
-    return _with_size_frequencies(window, cells, phasors, floor, meter)
+    return _with_size_frequencies(window, cells, phasors, float(floor), meter)
 
 
 def _refuse_if_crowded(window: Window, last: int, depth: float, meter: Meter) -> None:

@@ -33,7 +33,7 @@ def sampled(tilt: Tilt, meter: Meter, seed: int) -> Found:
     if not len(window.sizes):
         raise TooHardError("No toss would match")
     halves, rng = [_Half(window, first) for first in (0, 1)], np.random.default_rng(seed)
-    steps = sum(half.hazards[-1] for half in halves) + 5 + min(len(window.sizes), 20)
+    steps = sum(float(half.hazards[-1]) for half in halves) + 5 + min(len(window.sizes), 20)
     tosses = max(_FEWEST_TOSSES, (_REPLICATES * expected) ** -0.5 / _STANDARD_ERROR)
     while True:
         meter.charge(Cost(_FLIP_SECONDS * steps * tosses * _REPLICATES, _TOSS_BYTES * tosses), "")
@@ -66,7 +66,7 @@ class _Half:
 
     def toss(self, rng: np.random.Generator, count: int) -> Tosses:
         sums, sizes = np.full(count, self.likeliest_sum), np.full(count, self.likeliest_size)
-        live, passed = np.arange(count), np.zeros(count)
+        live, passed = np.arange(count), np.zeros(count, self.hazards.dtype)
         while len(live):
             passed += rng.standard_exponential(len(live))
             going = passed < self.hazards[-1]

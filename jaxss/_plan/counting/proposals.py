@@ -78,8 +78,8 @@ def completed(demand: Demand, rng: np.random.Generator) -> Proposal:
         return masks
 
     def draw(tries: int) -> Mask:
-        shares = rng.multinomial(tries, chances / chances.sum())
-        parts = [of_size(int(size), n) for size, n in zip(sizes, shares, strict=True) if n]
+        shares = rng.multinomial(tries, chances / chances.sum()).tolist()
+        parts = [of_size(size, n) for size, n in zip(sizes.tolist(), shares, strict=True) if n]
         return rng.permutation(np.concatenate(parts))
 
     a_try = (1e-7 + 1e-8 * int(sizes[-1])) * (10 if values.dtype == object else 1)
