@@ -93,6 +93,10 @@ class Meter:
     def allows(self, cost: Cost) -> bool:
         return self._affords(cost) and self._stops_in_time(cost)
 
+    def rank(self, cost: Cost) -> tuple[bool, Cost]:
+        """A sort key: what is allowed comes first, and then what is cheapest."""
+        return not self.allows(cost), cost
+
     def charge(self, cost: Cost, advice: str) -> None:
         """Books work that is about to start, or refuses it with `advice` on what to do instead."""
         if not self._affords(cost):

@@ -36,8 +36,8 @@ class ExactPlan:
         if low > self.goal.high:
             search.finish()
             return
-        costs = sorted((engine.cost(self.goal), name) for name, engine in engines.ENGINES.items())
-        self.options = sorted(costs, key=lambda option: not search.meter.allows(option[0]))
+        costs = ((engine.cost(self.goal), name) for name, engine in engines.ENGINES.items())
+        self.options = sorted(costs, key=lambda option: (search.meter.rank(option[0]), option[1]))
         self.cost = self.options[0][0]
 
     def run(self) -> None:

@@ -96,9 +96,7 @@ class SizedPlan:
         self.search, self.size = search, size
         self.encoded = ExactPlan(_encoded(search, size))
         self.cost: Cost = min(
-            self.encoded.cost,
-            few.cost(search.values, size),
-            key=lambda cost: (not search.meter.allows(cost), cost),
+            self.encoded.cost, few.cost(search.values, size), key=search.meter.rank
         )
 
     def run(self) -> None:

@@ -10,11 +10,11 @@ from jaxss._integers import WORD_LIMIT, Integers, Mask
 from jaxss._plan.engines.goal import Goal, Unsuited
 from jaxss._plan.middle.sieve import all_sums, best_pair, with_partners
 from jaxss._plan.middle.slab_shape import leading_bits
+from jaxss._plan.middle.sum_list import sums_of_few
 
 _MAX_ITEMS = 39
 _MAX_WIDE_SUMS = 2**16
 _GROUP = 6
-_BITS = (np.arange(2**_GROUP)[:, None] >> np.arange(_GROUP)) & 1
 
 
 def cost(goal: Goal) -> Cost:
@@ -59,7 +59,7 @@ def _lists(values: Integers) -> tuple[Integers, Integers]:
 def _subset_sums(values: Integers) -> Integers:
     """The bits of a sum's position say which items make it."""
     parts = [values[at : at + _GROUP] for at in range(0, max(len(values), 1), _GROUP)]
-    return all_sums([_BITS[: 2 ** len(part), : len(part)] @ part for part in reversed(parts)])
+    return all_sums([sums_of_few(part) for part in reversed(parts)])
 
 
 def _sums_at(positions: Integers, values: list[int]) -> Integers:

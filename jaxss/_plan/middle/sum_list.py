@@ -50,12 +50,17 @@ class SubsetSums(SumList):
 
     def __init__(self, values: Integers, limit: int, meter: Meter) -> None:
         self.first = min(len(values), _FIRST_ITEMS)
-        start = _BITS[: 2**self.first, : self.first] @ values[: self.first]
+        start = sums_of_few(values[: self.first])
         super().__init__([start, *np.outer(values[self.first :], [0, 1])], limit, meter)
 
     def masks(self, total: int) -> Iterator[Mask]:
         for first, *others in self.choices(total):
             yield np.array([*_BITS[first, : self.first], *others], np.bool_)
+
+
+def sums_of_few(values: Integers) -> Integers:
+    """Every subset's sum, for at most seven values. The bits of a position say which make it."""
+    return _BITS[: 2 ** len(values), : len(values)] @ values
 
 
 def among(ascending: Integers, wanted: Integers) -> Mask:

@@ -50,10 +50,7 @@ class Trimming:
             large = large.astype(np.int64)
         self.scheme: Scheme = Listed(large, self.grid, seconds)
         self.cost = self.scheme.cost
-
-        def rank(cost: Cost) -> tuple[bool, Cost]:
-            return not search.meter.allows(cost), cost
-
+        rank = search.meter.rank
         # Even the kernel's estimate takes an import of JAX.
         setup = Cost(setup_seconds(_SHARE_OF_COMPILING))
         suited = math.isinf(seconds) and large.dtype != object and self.grid.cells <= MAX_CELLS
