@@ -12,7 +12,8 @@ import pytest
 
 import jaxss
 from jaxss import ops
-from jaxss._plan import planner, trimming
+from jaxss._budget import Meter, OutOfTime
+from jaxss._plan import approximate, planner, trimming
 from tests import oracle
 
 INT32_MAX = 2**31 - 1
@@ -182,6 +183,16 @@ def test_solve_keeps_to_its_limits():
         jaxss.solve(values, target, mode="at_most", epsilon=1e-5)
     found = jaxss.solve(values, target, mode="at_most", epsilon=1e-5, time_limit=0)
     assert (found.status, found.total < found.bound) == ("limit", True)
+
+
+def test_a_step_with_a_small_budget_does_not_end_the_exact_trial():
+    trial = approximate._Trial(Meter(), 10, lambda: False, 1000)
+    trial.attempted = 1
+    with trial.within(0.1):
+        trial.tick()
+    trial.attempted = 3
+    with pytest.raises(OutOfTime):
+        trial.tick()
 
 
 def test_a_time_limit_replaces_the_refusal_of_a_table_that_is_too_large():

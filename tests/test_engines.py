@@ -166,9 +166,11 @@ def test_many_items(attempts, request):
 def test_the_engines_that_meet_in_the_middle_agree_on_long_lists(bits, no_attempts, monkeypatch):
     rng = random.Random(bits)
     every = engines.ENGINES
-    spreads = [2**bits] * 4 + [2 ** (bits - 12)] * 4
-    for share, spread in zip(2 * (0.1, 0.3, 0.5, 0.8), spreads, strict=True):
-        values = clustered(rng, 32, [2**bits // 7, 2**bits // 3], spread)
+    for in_clusters, share in itertools.product((False, True), (0.1, 0.3, 0.5, 0.8)):
+        if in_clusters:
+            values = clustered(rng, 32, [2**bits // 7, 2**bits // 3], 2 ** (bits - 12))
+        else:
+            values = [rng.getrandbits(bits) for _ in range(32)]
         totals = set()
         for name in ("slabs", "halves", "sifted"):
             monkeypatch.setattr(engines, "ENGINES", {name: every[name]})
