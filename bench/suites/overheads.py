@@ -13,7 +13,7 @@ from unittest import mock
 
 import numpy as np
 
-from bench.families import FAMILIES
+from bench.families import FAMILIES, pthree
 from bench.worker import timed
 
 _IMPORTS = (
@@ -41,6 +41,7 @@ def figures():
     yield {"step": "200 mixed solves in a new process, in all", "seconds": in_all}
     yield {"step": "of which tracing and compiling", "seconds": compiling}
     yield {"step": "refusing 200 values of 200 bits", "seconds": _long_solve(None, 200, 200, {})}
+    yield {"step": "reading `indices` after pthree 1,000,000", "seconds": _reading_indices()}
     for engine, count, bits, options in _LONG_SOLVES:
         row = {"engine": engine or "the planner's choice", "items": count, "bits": bits}
         row["size"] = options.get("size", "any")
@@ -51,6 +52,15 @@ def figures():
         threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
         seconds = _long_solve(engine, count, bits, options | {"time_limit": 60})
         yield row | {"s from Ctrl-C": seconds - 0.5}
+
+
+def _reading_indices():
+    import jaxss
+
+    case = pthree(10**6, np.random.default_rng(0))
+    solutions = (jaxss.solve(case.values, case.target, mode=case.mode) for _ in range(5))
+    # `timed` would walk a tuple that it is given, in search of JAX arrays.
+    return statistics.median(timed(lambda s=s: len(s.indices))[0] for s in solutions)
 
 
 def _mixed_solves():
